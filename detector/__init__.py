@@ -1,0 +1,14 @@
+"""The object detector for people without a GPU."""
+
+from detector.base.errors import DetectorError
+from detector.base.lazy import lazy_exports
+
+_MODULES = {
+    "Detections": "scanning.detections",
+    "Detector": "model",
+    "load": "model",
+    "train": "learning.trainer",
+}
+
+__all__ = ["DetectorError", *_MODULES]
+__getattr__ = lazy_exports(__name__, _MODULES)

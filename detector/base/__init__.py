@@ -1,0 +1,1 @@
+"""What every layer shares: errors, specs, records, progress and compilation."""

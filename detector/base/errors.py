@@ -1,0 +1,9 @@
+"""The errors that a user can mend."""
+
+
+class DetectorError(Exception):
+    """Something that the user can mend. The message names the cause and, where there is one, the file."""
+
+
+class InvalidValueError(DetectorError, ValueError):
+    """A bad argument or setting. It is a ValueError too, as scikit-learn's contract asks."""

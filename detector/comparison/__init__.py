@@ -1,0 +1,1 @@
+"""Representations and classifiers, side by side."""

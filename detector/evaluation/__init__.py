@@ -1,0 +1,1 @@
+"""Matching detections to labels, and the curves and figures that follow."""

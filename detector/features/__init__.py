@@ -1,0 +1,1 @@
+"""Representations of image windows. Knows no classifier."""

@@ -1,0 +1,1 @@
+"""Images, video, label formats, result formats and the model file."""

@@ -1,0 +1,60 @@
+"""A labelled data set, whatever format it came from. Pixels are read only when asked for."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from detector.io.images import ImageSource, read_image
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledImage:
+    """One scene and its boxes.
+
+    Attributes:
+        name: what messages and reports call it.
+        xyxy: (n, 4) edges in pixels of the upright image; they may reach outside it.
+        labels: (n,) class names.
+        ignored: (n,) true for ignore, crowd and difficult boxes, which are neither right nor wrong.
+        background: it is known to hold no object at all, even where other labels are partial.
+    """
+
+    source: ImageSource
+    name: str
+    xyxy: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
+    labels: np.ndarray = field(default_factory=lambda: np.zeros(0, str))
+    ignored: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    background: bool = False
+
+    def read(self) -> np.ndarray:
+        """The upright image, as (height, width, 3) uint8."""
+        return read_image(self.source)
+
+    def objects(self, label: str) -> np.ndarray:
+        return self.xyxy[(self.labels == label) & ~self.ignored]
+
+    def ignored_boxes(self, label: str) -> np.ndarray:
+        return self.xyxy[(self.labels == label) & self.ignored]
+
+
+@dataclass
+class Dataset:
+    """Scenes with boxes, crops that an object fills, or both.
+
+    Attributes:
+        crops: for each class, its positive crops.
+        negative_crops: crops that show no object.
+        problems: a sentence for each thing that was mended or skipped while reading.
+    """
+
+    images: list[LabelledImage] = field(default_factory=list)
+    crops: dict[str, list[ImageSource]] = field(default_factory=dict)
+    negative_crops: list[ImageSource] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def counts(self) -> dict[str, int]:
+        """The number of objects of each class that has any, by name."""
+        counts = Counter(str(label) for image in self.images for label in image.labels[~image.ignored])
+        counts.update({label: len(crops) for label, crops in self.crops.items()})
+        return {label: count for label, count in sorted(counts.items()) if count}

@@ -1,0 +1,1 @@
+"""Kernel machines. Knows no images."""

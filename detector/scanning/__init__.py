@@ -1,0 +1,1 @@
+"""Arrays in, Detections out. Knows no files."""
