@@ -1,1 +1,70 @@
-"""The command line."""
+"""The command line. Each command is the function NAME in the module NAME, with its heavy imports inside."""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from detector.base.errors import DetectorError
+from detector.cli.messages import say
+
+COMMANDS: list[str] = [
+    # In the order of the help page.
+]
+
+NOTHING_DONE = 2
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run one command, and exit with its status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    # Pillow warns of odd metadata, which has no bearing on the pixels.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    try:
+        # Only the command asked for is imported, so that none slows another's start.
+        app = _build_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
+        typer.main.get_command(app).main(arguments, prog_name="detector")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except DetectorError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+    except MemoryError:
+        _fail("There is not enough memory for this.")
+    sys.exit(0)
+
+
+def _fail(message: str) -> NoReturn:
+    say(f"Error: {message}")
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again as it exits, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(NOTHING_DONE)
+
+
+def _build_app(commands: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback(invoke_without_command=True)(_root)
+    for name in commands:
+        app.command(name)(getattr(importlib.import_module(f"{__name__}.{name}"), name))
+    return app
+
+
+def _root(
+    context: typer.Context, version: bool = typer.Option(False, "--version", help="Show the version.")
+) -> None:
+    """The object detector for people without a GPU: faces, people, and your own classes."""
+    if version:
+        from importlib import metadata
+
+        typer.echo(f"detector {metadata.version('kernel-detector')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())

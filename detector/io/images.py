@@ -1,16 +1,250 @@
 """Reading images as a viewer shows them."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from detector.base.errors import DetectorError, InvalidValueError
+from detector.io.limits import over_limit, pillow_allowing, pixel_limit
+from detector.io.pixels import bands, to_rgb
+from detector.io.unreadable import UnreadableError, reason, require_readable
 
 ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray
 
+FORMATS = {
+    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
+    "PNG": (".png",),
+    "BMP": (".bmp",),
+    "GIF": (".gif",),
+    "PPM": (".ppm", ".pgm", ".pbm", ".pnm"),
+    "TIFF": (".tif", ".tiff"),
+    "WEBP": (".webp",),
+    "AVIF": (".avif",),
+    "JPEG2000": (".jp2", ".j2k"),
+    "TGA": (".tga",),
+    "HEIF": (".heic", ".heif", ".hif"),
+}
+"""Pillow's name and the suffixes of each format. It has others, but some of them run outside programs."""
+
+IMAGE_SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
+
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An upright image, page or frame.
+
+    Attributes:
+        pixels: (rows, columns, 3) uint8, `reduction` times smaller each way than `width` and `height`.
+        profile: the ICC profile of these colours, if the file has one.
+    """
+
+    pixels: np.ndarray
+    width: int
+    height: int
+    reduction: int = 1
+    profile: bytes | None = None
+
 
 def read_image(source: ImageSource) -> np.ndarray:
-    """The upright image, as contiguous (height, width, 3) uint8."""
+    """The upright image, as contiguous (height, width, 3) uint8. Of several pages, the first."""
     if isinstance(source, np.ndarray):
-        source = Image.fromarray(source)
-    image = source if isinstance(source, Image.Image) else Image.open(source)
-    return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+        return to_rgb(source)
+    if isinstance(source, Image.Image):
+        with _explained(getattr(source, "filename", "") or "the image"), pillow_allowing(pixel_limit()):
+            return _upright_rgb(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InvalidValueError(
+            f"An image is a path, a Pillow image or an array, not {type(source).__name__}."
+        )
+    with open_image(source) as file:
+        return file.read().pixels
+
+
+def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
+    """The upright width and height, from the file's header alone."""
+    with open_image(path) as file:
+        return file.size()
+
+
+@contextmanager
+def open_image(path: str | os.PathLike[str], max_pixels: int | None = None) -> Iterator["ImageFile"]:
+    """The file, with nothing decoded yet. Whatever is wrong with it raises UnreadableError."""
+    require_readable(path)
+    with _explained(path):
+        stream = open(path, "rb")  # noqa: PTH123, SIM115 - only the opening is explained
+    with stream:
+        yield ImageFile(path, stream, pixel_limit(max_pixels))
+
+
+class ImageFile:
+    """An open image file. Only a TIFF has more than one page; an animation counts as its first frame."""
+
+    def __init__(self, path: str | os.PathLike[str], stream: BinaryIO, max_pixels: int) -> None:
+        self._path, self._stream, self._max_pixels = path, stream, max_pixels
+        with self._reading():
+            self._image = self._identify()
+
+    def size(self) -> tuple[int, int]:
+        width, height = self._image.size
+        return (height, width) if _orientation(self._image) >= 5 else (width, height)
+
+    def pages(self) -> list[int]:
+        """The pages to read, without thumbnails. A damaged page is listed, and is the last."""
+        pages = [0]
+        index = 0
+        while self._image.format == "TIFF":
+            index += 1
+            try:
+                self._image.seek(index)
+            except EOFError:
+                break
+            except Exception:
+                self._image = self._identify()
+                return [*pages, index]
+            is_thumbnail = self._image.getexif().get(ExifTags.Base.NewSubfileType) in (1, 3, 5)
+            if not is_thumbnail:
+                pages.append(index)
+        return pages
+
+    def read(self, page: int = 0, scale: float = 1.0) -> Picture:
+        """One page. A JPEG is decoded at a half, a quarter or an eighth if that leaves at least `scale`."""
+        image = self._image
+        with self._reading():
+            if image.format == "TIFF":
+                image.seek(page)
+            width, height = self.size()
+            if width * height > self._max_pixels:
+                raise UnreadableError(self._path, over_limit(self._max_pixels, (width, height)))
+            reduction = _reduce(image, scale)
+            is_deep = image.mode in ("RGB", "RGBA") and ";16" in str(getattr(image, "tile", [])[:1])
+            pixels = _upright_rgb(image)
+            if is_deep:
+                pixels = self._deep_colour(page, pixels)
+        profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
+        if image.format != "TIFF" or not getattr(image, "is_animated", False):
+            image.close()  # frees Pillow's copy of the pixels
+        return Picture(pixels, width, height, reduction, profile)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with _explained(self._path), pillow_allowing(self._max_pixels):
+            try:
+                yield
+            except Image.DecompressionBombError as error:
+                raise UnreadableError(self._path, over_limit(self._max_pixels)) from error
+
+    def _identify(self) -> Image.Image:
+        self._stream.seek(0)
+        header = self._stream.read(32)
+        if header[4:8] == b"ftyp" and header[8:12] in _HEIF_BRANDS and b"avif" not in header:
+            try:
+                import pillow_heif
+            except ImportError:
+                cause = "HEIC needs the heic extra: pip install 'kernel-detector[heic]'"
+                raise UnreadableError(self._path, cause) from None
+            pillow_heif.register_heif_opener()
+            return Image.open(self._stream, formats=["HEIF"])
+        return Image.open(self._stream, formats=[name for name in FORMATS if name != "HEIF"])
+
+    def _deep_colour(self, page: int, coarse: np.ndarray) -> np.ndarray:
+        """Pillow keeps the top byte of 16-bit colour, which is too little if the image is dim."""
+        dark, bright = np.percentile(coarse[::4, ::4], [1, 99])
+        if bright - dark >= 64:
+            return coarse
+        import cv2
+
+        self._stream.seek(0)
+        encoded = np.frombuffer(self._stream.read(), np.uint8)
+        decoded, pages = cv2.imdecodemulti(encoded, cv2.IMREAD_UNCHANGED, None, (page, page + 1))
+        if not decoded or pages[0].ndim != 3 or pages[0].dtype != np.uint16:
+            return coarse
+        fine = Image.fromarray(to_rgb(pages[0][:, :, [2, 1, 0, 3][: pages[0].shape[2]]]))
+        pixels = _upright_rgb(fine, _orientation(self._image))
+        return pixels if pixels.shape == coarse.shape else coarse
+
+
+@contextmanager
+def _explained(path: object) -> Iterator[None]:
+    """Decoders raise almost anything on a damaged file."""
+    try:
+        yield
+    except DetectorError:
+        raise
+    except UnidentifiedImageError as error:
+        raise UnreadableError(
+            path, "it is not an image in a known format, or its header is damaged"
+        ) from error
+    except MemoryError as error:
+        raise UnreadableError(path, "there is not enough memory to decode it") from error
+    except Exception as error:
+        from_system = isinstance(error, OSError) and error.errno is not None
+        cause = reason(error) if from_system else f"the image is damaged ({reason(error)})"
+        raise UnreadableError(path, cause) from error
+
+
+def _orientation(image: Image.Image) -> int:
+    """The EXIF orientation that is still to be applied. Pillow turns a TIFF itself."""
+    if image.format == "TIFF":
+        return 1
+    try:
+        # The PNG reader's own method would decode the whole image first.
+        value = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        return int(value) if value in _TURNS else 1
+    except Exception:  # viewers show an image whose metadata is damaged
+        return 1
+
+
+def _reduce(image: Image.Image, scale: float) -> int:
+    reduction = max((n for n in (2, 4, 8) if n * scale <= 1 and n <= min(image.size)), default=1)
+    if reduction == 1 or image.format not in ("JPEG", "MPO"):
+        return 1
+    width = image.width
+    drafted = image.draft(None, (width // reduction, image.height // reduction))
+    return round(width / drafted[1][2]) if drafted else 1
+
+
+def _upright_rgb(image: Image.Image, orientation: int | None = None) -> np.ndarray:
+    """Converts and turns a band at a time, so that a huge image is held twice and no more."""
+    orientation = orientation or _orientation(image)
+    image.load()
+    if image.mode.startswith(("I", "F")):
+        turned = image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+        return to_rgb(np.asarray(turned), any_range=True)
+
+    sideways, backwards = orientation >= 5, orientation in (3, 4, 7, 8)
+    width, height = image.size[::-1] if sideways else image.size
+    pixels = np.empty((height, width, 3), np.uint8)
+    for rows in bands(height, width):
+        start, stop = (height - rows.stop, height - rows.start) if backwards else (rows.start, rows.stop)
+        band = image
+        if stop - start < height:
+            band = image.crop((start, 0, stop, width) if sideways else (0, start, width, stop))
+        if orientation in _TURNS:
+            band = band.transpose(_TURNS[orientation])
+        pixels[rows] = np.asarray(_opaque_rgb(band))
+    return pixels
+
+
+def _opaque_rgb(image: Image.Image) -> Image.Image:
+    if not image.has_transparency_data:
+        return image if image.mode == "RGB" else image.convert("RGB")
+    layer = image.convert("RGBA")
+    page = Image.new("RGB", image.size, "white")
+    page.paste(layer, mask=layer)
+    return page
