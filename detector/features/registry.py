@@ -15,6 +15,16 @@ from detector.features.base import Representation
 REPRESENTATIONS = {
     "hog": "hog:Hog",
     "patches": "patches:PatchKernel",
+    "pixels": "pixels:Pixels",
+    "pca": "pca:PCA",
+    "haar": "haar:Haar",
+    "wavelet": "wavelet:Wavelet",
+    "fisher": "fisher:Fisher",
+    "fisher-mixture": "fisher:FisherMixture",
+    "lbp": "lbp:LocalBinaryPatterns",
+    "equalize": "equalize:Equalize",
+    "sigmoid": "sigmoid:Sigmoid",
+    "columns": "columns:Columns",
 }
 
 
