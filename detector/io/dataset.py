@@ -7,6 +7,9 @@ import numpy as np
 
 from detector.io.images import ImageSource, read_image
 
+UNNAMED = "object"
+"""The class of boxes and crops whose format gives them no name."""
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledImage:
@@ -18,6 +21,8 @@ class LabelledImage:
         labels: (n,) class names.
         ignored: (n,) true for ignore, crowd and difficult boxes, which are neither right nor wrong.
         background: it is known to hold no object at all, even where other labels are partial.
+        partial: it may hold objects that have no box, so it must give no negatives.
+        size: the upright width and height, where a reader has measured them.
     """
 
     source: ImageSource
@@ -26,6 +31,8 @@ class LabelledImage:
     labels: np.ndarray = field(default_factory=lambda: np.zeros(0, str))
     ignored: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
     background: bool = False
+    partial: bool = False
+    size: tuple[int, int] | None = None
 
     def read(self) -> np.ndarray:
         """The upright image, as (height, width, 3) uint8."""
@@ -46,12 +53,14 @@ class Dataset:
         crops: for each class, its positive crops.
         negative_crops: crops that show no object.
         problems: a sentence for each thing that was mended or skipped while reading.
+        origins: for each format that was read, the files that were in it.
     """
 
     images: list[LabelledImage] = field(default_factory=list)
     crops: dict[str, list[ImageSource]] = field(default_factory=dict)
     negative_crops: list[ImageSource] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    origins: dict[str, list[str]] = field(default_factory=dict)
 
     def counts(self) -> dict[str, int]:
         """The number of objects of each class that has any, by name."""

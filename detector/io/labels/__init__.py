@@ -1,0 +1,1 @@
+"""Label formats. Each reader fills a draft, which is then checked against the images."""

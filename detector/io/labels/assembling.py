@@ -1,0 +1,191 @@
+"""From drafts to a data set: finding the images, choosing a part, and settling the names of classes."""
+
+import base64
+import io
+import os
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from PIL import Image
+
+from detector.base.errors import DetectorError
+from detector.io.dataset import Dataset
+from detector.io.images import ImageSource
+from detector.io.labels.checking import Checker
+from detector.io.labels.draft import Draft, DraftImage
+from detector.io.labels.frame_names import LabelFrame
+from detector.io.labels.locating import ImageFinder, absolute
+from detector.io.labels.parts import Purpose, choose_part, part_named
+from detector.io.labels.values import quote
+
+_SHORTEST_WORD = 3  # shorter names, such as the letters A and a, may differ in case on purpose
+
+
+@dataclass
+class _Entry:
+    """A draft's image, with the files that it may mean."""
+
+    draft: Draft
+    image: DraftImage
+    sources: list[ImageSource]
+    name: str
+    part: str
+
+
+def assemble(
+    drafts: list[Draft],
+    root: Path,
+    *,
+    purpose: Purpose,
+    frame: LabelFrame | None,
+    unnamed: str,
+    keep_duplicates: bool,
+    within: Path | None = None,
+) -> Dataset:
+    """Images are named from `root`. With `within`, only those in that folder are kept."""
+    dataset, finder = Dataset(), ImageFinder(root)
+    entries = [_locate(draft, image, root, finder) for draft in drafts for image in draft.images]
+    if within:
+        entries = [entry for entry in entries if any(_lies_in(path, within) for path in entry.sources)]
+    crops = [(draft, crop, crop.part or _part_of(draft, root)) for draft in drafts for crop in draft.crops]
+    present = {entry.part for entry in entries} | {part for _, _, part in crops}
+    if (chosen := choose_part(present, purpose)) is not None:
+        dataset.problems.append(_part_notice(root, present, chosen))
+        entries = [entry for entry in entries if entry.part == chosen]
+        crops = [crop for crop in crops if crop[2] == chosen]
+    used = {id(entry.draft) for entry in entries} | {id(draft) for draft, _, _ in crops}
+    for draft in drafts:
+        if id(draft) in used:
+            dataset.origins.setdefault(draft.format, []).append(str(draft.file))
+        if id(draft) in used or not (draft.images or draft.crops):
+            dataset.problems += draft.problems
+
+    entries = _one_entry_per_image(entries, dataset)
+    written = [box.label for entry in entries for box in entry.image.boxes]
+    class_name = _class_names(written + [crop.label or "" for _, crop, _ in crops], unnamed, dataset.problems)
+    checker = Checker(class_name, frame, keep_duplicates)
+    for entry in entries:
+        _add_image(entry, checker, dataset)
+    for _, crop, _ in crops:
+        if crop.label is None:
+            dataset.negative_crops.append(crop.source)
+        else:
+            dataset.crops.setdefault(class_name(crop.label), []).append(crop.source)
+    return dataset
+
+
+def _locate(draft: Draft, image: DraftImage, root: Path, finder: ImageFinder) -> _Entry:
+    part = image.part or _part_of(draft, root)
+    sources: list[ImageSource]
+    if image.source is not None:
+        sources = [image.source]
+    else:
+        sources = [*finder.find(image.references, draft.file, part)] or _embedded(image)
+    name = quote(next(filter(None, image.references), ""))
+    if len(sources) == 1 and isinstance(sources[0], Path):
+        sources[0] = path = absolute(sources[0])
+        relative = Path(os.path.relpath(path, root)) if path.anchor == absolute(root).anchor else path
+        name = relative.as_posix()
+        part = part or (part_named(relative.parent.parts) if draft.per_image else "")
+    return _Entry(draft, image, sources, name, part)
+
+
+def _embedded(image: DraftImage) -> list[ImageSource]:
+    try:
+        return [Image.open(io.BytesIO(base64.b64decode(image.embedded)))] if image.embedded else []
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return []
+
+
+def _part_of(draft: Draft, root: Path) -> str:
+    if not draft.file.is_relative_to(root):
+        return ""
+    names = draft.file.relative_to(root).parts
+    return part_named(names[:-1]) or ("" if draft.per_image else part_named(names[-1:]))
+
+
+def _lies_in(source: ImageSource, folder: Path) -> bool:
+    return isinstance(source, Path) and source.is_relative_to(absolute(folder))
+
+
+def _part_notice(root: Path, present: set[str], chosen: str) -> str:
+    others = " and ".join(sorted(part or "remaining" for part in present - {chosen}))
+    used = f"its {chosen} part was used, and " if chosen else ""
+    return f"{root} is split: {used}its {others} images were left out. Name a part's own path to choose it."
+
+
+def _one_entry_per_image(entries: list[_Entry], dataset: Dataset) -> list[_Entry]:
+    """Join an image's entries in one file. Of several files that label it, the first counts."""
+    kept: dict[object, _Entry] = {}
+    overruled: Counter[tuple[str, str]] = Counter()
+    for entry in sorted(entries, key=lambda entry: entry.draft.predicted):
+        found = len(entry.sources) == 1 and isinstance(entry.sources[0], Path)
+        key = entry.sources[0] if found else id(entry)
+        first = kept.setdefault(key, entry)
+        if first is entry:
+            continue
+        if first.draft is entry.draft:
+            first.image = replace(first.image, boxes=first.image.boxes + entry.image.boxes)
+            dataset.problems.append(
+                f"{entry.draft.file}: {entry.name} is listed twice; its boxes were joined."
+            )
+            continue
+        if entry.image.boxes and not first.image.boxes and not entry.draft.predicted:
+            kept[key], first, entry = entry, entry, first
+        overruled[_describe(first.draft), _describe(entry.draft)] += 1
+    for (winner, loser), count in overruled.items():
+        dataset.problems.append(
+            f"{count} of the images are labelled both by {winner} and by {loser}; the former was used. "
+            "Name a label file to choose."
+        )
+    return list(kept.values())
+
+
+def _describe(draft: Draft) -> str:
+    return f"the {draft.format} files" if draft.per_image else str(draft.file)
+
+
+def _class_names(written: list[str], unnamed: str, problems: list[str]) -> Callable[[str], str]:
+    """Spellings of a word that differ only in letter case become the commonest one."""
+    counts = Counter(written)
+    clean = {label: _printable(label) or unnamed for label in counts}
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for label, name in clean.items():
+        spellings[name.casefold() if len(name) >= _SHORTEST_WORD else name][name] += counts[label]
+    final = {}
+    for uses in spellings.values():
+        commonest = uses.most_common(1)[0][0]
+        final.update(dict.fromkeys(uses, commonest))
+        problems += [f"The class {name!r} was read as {commonest!r}." for name in uses if name != commonest]
+    return lambda label: final[clean[label]]
+
+
+def _printable(label: str) -> str:
+    kept = (" " if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in label)
+    return " ".join(unicodedata.normalize("NFC", "".join(kept)).replace("\u200b", "").split())
+
+
+def _add_image(entry: _Entry, checker: Checker, dataset: Dataset) -> None:
+    def report(problem: str) -> None:
+        dataset.problems.append(f"{entry.draft.file}: {problem}")
+
+    if not entry.sources:
+        report(f"the image {entry.name or 'without a name'} was not found; skipped.")
+    elif len(entry.sources) > 1:
+        report(f"the image {entry.name} could be {entry.sources[0]} or {entry.sources[1]}; skipped.")
+    else:
+        try:
+            image = checker.check(
+                entry.image,
+                entry.sources[0],
+                entry.name,
+                lambda problem: report(f"in {entry.name}, {problem}"),
+            )
+        except DetectorError as error:
+            report(f"{str(error).rstrip('.')}; skipped.")
+        else:
+            if len(image.xyxy) or not image.partial:
+                dataset.images.append(image)

@@ -1,0 +1,69 @@
+"""Reading COCO: `bbox` is left, top, width and height, and crowds are ignore boxes."""
+
+from pathlib import Path
+from typing import Any
+
+from detector.io.labels.draft import (
+    Draft,
+    DraftBox,
+    DraftImage,
+    Edges,
+    around_points,
+    from_corner_and_size,
+    recorded_size,
+)
+from detector.io.labels.values import fields, flag, identifier, items, quote, records, text
+
+
+def read_coco(document: Any, path: Path) -> Draft | None:
+    """None if the JSON document is something else."""
+    document = fields(document)
+    listed = records(document.get("images"))
+    if not any("file_name" in image for image in listed) and not {"images", "annotations"} <= set(document):
+        return None
+    draft = Draft(path, "COCO")
+    names = {
+        identifier(kind.get("id")): text(kind.get("name")) for kind in records(document.get("categories"))
+    }
+    images: dict[str, DraftImage] = {}
+    for record in listed:
+        key, image = identifier(record.get("id")), _image(record)
+        if record.get("error"):
+            draft.report(f"{quote(image.references[0])} is marked as failed; skipped.")
+        elif images.setdefault(key, image) is not image:
+            draft.report(
+                f"{quote(image.references[0])} has the id {quote(key)} of an earlier image; skipped."
+            )
+    for annotation in map(fields, items(document.get("annotations"))):
+        written = f"{quote(annotation.get('bbox'))} (annotation {quote(annotation.get('id'))})"
+        key, category = identifier(annotation.get("image_id")), identifier(annotation.get("category_id"))
+        if key not in images:
+            draft.report(f"the box {written} is for the image id {quote(key)}, which is not listed; skipped.")
+        elif names and category not in names:
+            draft.report(
+                f"the box {written} has the category {quote(category)}, which is not listed; skipped."
+            )
+        else:
+            ignored = flag(annotation.get("iscrowd")) or flag(annotation.get("ignore"))
+            images[key].boxes.append(
+                DraftBox(names.get(category) or category, _edges(annotation), written, ignored)
+            )
+            draft.predicted |= "score" in annotation
+    draft.images = list(images.values())
+    return draft
+
+
+def _image(record: dict[str, Any]) -> DraftImage:
+    return DraftImage(
+        [text(record.get("file_name")), text(record.get("path"))],
+        size=recorded_size(record.get("width"), record.get("height")),
+        background=flag(record.get("background")),
+        partial=not flag(record.get("done", True)),
+    )
+
+
+def _edges(annotation: dict[str, Any]) -> Edges:
+    if box := annotation.get("bbox"):
+        return from_corner_and_size(items(box))
+    outline = [value for polygon in items(annotation.get("segmentation")) for value in items(polygon)]
+    return around_points(outline[::2], outline[1::2])

@@ -1,0 +1,140 @@
+"""Finding the image that a label file means, though its path be stale, Windows' or in other letter case."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from detector.base.errors import DetectorError
+from detector.io.files import find_images
+from detector.io.images import IMAGE_SUFFIXES
+from detector.io.labels.parts import part_named
+
+IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "photos", "pictures"})
+_LABEL_FOLDERS = frozenset(
+    {"labels", "label", "annotations", "annotation", "annots", "xml", "xmls", "export"}
+)
+
+
+def fold(name: str) -> str:
+    """The name as Windows and macOS compare it."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def absolute(path: Path) -> Path:
+    """Unlike `resolve`, this keeps links, as data sets are often put together from them."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def children(folder: Path) -> list[Path]:
+    """What lies in the folder itself and is not hidden. One that cannot be listed holds nothing."""
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except (OSError, ValueError):
+        return []
+
+
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112
+
+
+class ImageFinder:
+    """Looks for images on behalf of the label files under `root`."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = absolute(root)
+        self._indexes: dict[Path, dict[str, list[Path]]] = {}
+        self._scopes: dict[tuple[Path, str], list[Path]] = {}
+
+    def find(self, references: Sequence[str], label_file: Path, part: str = "") -> list[Path]:
+        """The images that fit best: one, none, or several if nothing tells them apart.
+
+        A path that leads to a file is taken as it is. Otherwise the name is looked for near the labels,
+        though never in another `part` of the set.
+        """
+        label_file = absolute(label_file)
+        for reference in filter(None, references):
+            for spelling in dict.fromkeys([reference, reference.replace("\\", "/"), _from_url(reference)]):
+                found = self._follow(spelling, label_file.parent)
+                if found := found or self._search(spelling, label_file, part):
+                    return found
+        return []
+
+    def _follow(self, reference: str, folder: Path) -> list[Path]:
+        bases = [folder]
+        if "/" in reference:  # a bare name that exists elsewhere may well be another image
+            bases += [self._root, folder.parent, Path.cwd()]
+        paths = (absolute(base / reference) for base in bases)
+        return next(([path] for path in paths if is_file(path) and _may_be_image(path)), [])
+
+    def _search(self, reference: str, label_file: Path, part: str) -> list[Path]:
+        wanted = PurePosixPath(fold(reference))
+        stem = wanted.stem if wanted.suffix in IMAGE_SUFFIXES else wanted.name
+        meant_folder = absolute(label_file.parent / reference).parent
+        scopes = self._scopes_of(label_file.parent, part)
+        if "/" in reference and meant_folder.is_relative_to(self._root) and is_folder(meant_folder):
+            scopes = [meant_folder]  # the path is not stale, so a namesake elsewhere is another image
+        for scope in scopes:
+            found = self._index(scope).get(stem, [])
+            if part:
+                found = [path for path in found if self._part_of(path) in (part, "")]
+            if found:
+                return _best(found, wanted, label_file)
+        return []
+
+    def _part_of(self, image: Path) -> str:
+        return part_named(Path(os.path.relpath(image.parent, self._root)).parts)
+
+    def _scopes_of(self, folder: Path, part: str) -> list[Path]:
+        """The labels' own folder, the image folders beside it, then the whole set."""
+        if (folder, part) not in self._scopes:
+            holders = [path for path in (folder, folder.parent) if fold(path.name) in _LABEL_FOLDERS]
+            beside = [path for holder in (folder, *holders) for path in children(holder.parent)]
+            near = [path for path in beside if fold(path.name) in IMAGE_FOLDERS]
+            wide = [holder.parent for holder in holders]
+            self._scopes[folder, part] = list(dict.fromkeys([folder, *near, self._root, *wide]))
+        return self._scopes[folder, part]
+
+    def _index(self, scope: Path) -> dict[str, list[Path]]:
+        if scope not in self._indexes:
+            self._indexes[scope] = index = defaultdict(list)
+            with suppress(DetectorError):  # a folder that cannot be listed holds nothing
+                for path in find_images(scope):
+                    index[fold(path.stem)].append(path)
+        return self._indexes[scope]
+
+
+def _may_be_image(path: Path) -> bool:
+    return path.suffix.lower() not in (".json", ".xml", ".txt", ".csv")
+
+
+def _from_url(reference: str) -> str:
+    """The path in a web address, or in Label Studio's `/data/local-files/?d=PATH`."""
+    path, _, query = reference.replace("\\", "/").partition("?")
+    return unquote(query.removeprefix("d=") if query.startswith("d=") else path)
+
+
+def _best(paths: Iterable[Path], wanted: PurePosixPath, label_file: Path) -> list[Path]:
+    """Prefer the longest shared end of the path, then folders that the label file's own path names."""
+    label_path = fold(label_file.as_posix())
+
+    def rank(path: Path) -> tuple[int, int, int]:
+        parts = [fold(part) for part in path.parts]
+        shared_end = len(os.path.commonprefix([parts[::-1], list(wanted.parts[::-1])]))
+        beside = path.parent == label_file.parent
+        return shared_end, beside, (parts[-2] in label_path) + (parts[-2] in IMAGE_FOLDERS)
+
+    ranks = {path: rank(path) for path in paths}
+    best = max(ranks.values())
+    return [path for path, value in ranks.items() if value == best]
