@@ -1,12 +1,12 @@
 """What the commands that read labels share."""
 
-import sys
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from detector.io.labels.frame_names import LabelFrame
+from detector.cli.messages import say
+from detector.io.labels.frames import LabelFrame
 
 _SHOWN_PROBLEMS = 10
 
@@ -17,7 +17,7 @@ LabelFrameOption = Annotated[
         "--label-frame",
         show_default=False,
         help="What the boxes were drawn on: the upright image (the default), its pixels as stored, "
-        "whatever EXIF says (the default for dlib XML), or a copy of the recorded size that was resized since.",
+        "whatever EXIF says (the default for dlib XML), or a copy that has been resized since.",
     ),
 ]
 """Pass its value to `read_dataset` as `label_frame`."""
@@ -26,7 +26,7 @@ LabelFrameOption = Annotated[
 def print_problems(problems: Sequence[str]) -> None:
     """Say on standard error what was mended or skipped while reading."""
     for problem in problems[:_SHOWN_PROBLEMS]:
-        print(f"Note: {problem}", file=sys.stderr)
+        say(f"Note: {problem}")
     if len(problems) > _SHOWN_PROBLEMS:
         more = len(problems) - _SHOWN_PROBLEMS
-        print(f"Note: and {more} more; `detector info DATASET` lists them all.", file=sys.stderr)
+        say(f"Note: and {more} more; `detector info DATASET` lists them all.")

@@ -61,7 +61,7 @@ def _stack(images: np.ndarray, name: str, path: Path) -> list[ImageSource]:
     shaped = images.ndim == 3 or (images.ndim == 4 and images.shape[3] in (3, 4))
     if not (shaped and images.size and images.dtype.kind in "biuf" and np.isfinite(images).all()):
         raise DetectorError(
-            f"{path}: `{name}` must be finite numbers shaped (crops, height, width) or (crops, height, width, 3), "
+            f"{path}: `{name}` must be finite numbers shaped (n, height, width) or (n, height, width, 3), "
             f"not {images.dtype} shaped {images.shape}."
         )
     low, high = images.min(), images.max()

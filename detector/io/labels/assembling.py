@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -15,9 +14,10 @@ from detector.base.errors import DetectorError
 from detector.io.dataset import Dataset
 from detector.io.images import ImageSource
 from detector.io.labels.checking import Checker
+from detector.io.labels.discovery import Discovery
 from detector.io.labels.draft import Draft, DraftImage
-from detector.io.labels.frame_names import LabelFrame
-from detector.io.labels.locating import ImageFinder, absolute
+from detector.io.labels.frames import LabelFrame
+from detector.io.labels.locating import ImageFinder, absolute, lies_in, relative_name
 from detector.io.labels.parts import Purpose, choose_part, part_named
 from detector.io.labels.values import quote
 
@@ -36,20 +36,22 @@ class _Entry:
 
 
 def assemble(
-    drafts: list[Draft],
-    root: Path,
-    *,
-    purpose: Purpose,
-    frame: LabelFrame | None,
-    unnamed: str,
-    keep_duplicates: bool,
-    within: Path | None = None,
+    found: Discovery, *, purpose: Purpose, frame: LabelFrame | None, unnamed: str, keep_duplicates: bool
 ) -> Dataset:
-    """Images are named from `root`. With `within`, only those in that folder are kept."""
+    """The arguments are those of `read_dataset`."""
+    drafts, root = found.drafts, found.root
     dataset, finder = Dataset(), ImageFinder(root)
     entries = [_locate(draft, image, root, finder) for draft in drafts for image in draft.images]
-    if within:
-        entries = [entry for entry in entries if any(_lies_in(path, within) for path in entry.sources)]
+    if within := found.within:
+        entries = [entry for entry in entries if any(lies_in(source, within) for source in entry.sources)]
+    listed = {source for entry in entries for source in entry.sources if isinstance(source, Path)}
+    listed |= {
+        absolute(crop.source) for draft in drafts for crop in draft.crops if isinstance(crop.source, Path)
+    }
+    if unlisted := [path for path in found.images if absolute(path) not in listed]:
+        dataset.problems.append(
+            f"{root}: the labels do not list {len(unlisted)} of its images, such as {unlisted[0]}; left out."
+        )
     crops = [(draft, crop, crop.part or _part_of(draft, root)) for draft in drafts for crop in draft.crops]
     present = {entry.part for entry in entries} | {part for _, _, part in crops}
     if (chosen := choose_part(present, purpose)) is not None:
@@ -60,7 +62,7 @@ def assemble(
     for draft in drafts:
         if id(draft) in used:
             dataset.origins.setdefault(draft.format, []).append(str(draft.file))
-        if id(draft) in used or not (draft.images or draft.crops):
+        if id(draft) in used or not (draft.images or draft.crops or found.within):
             dataset.problems += draft.problems
 
     entries = _one_entry_per_image(entries, dataset)
@@ -79,17 +81,12 @@ def assemble(
 
 def _locate(draft: Draft, image: DraftImage, root: Path, finder: ImageFinder) -> _Entry:
     part = image.part or _part_of(draft, root)
-    sources: list[ImageSource]
-    if image.source is not None:
-        sources = [image.source]
-    else:
-        sources = [*finder.find(image.references, draft.file, part)] or _embedded(image)
+    sources = finder.sources_of(image, draft.file, part) or _embedded(image)
     name = quote(next(filter(None, image.references), ""))
     if len(sources) == 1 and isinstance(sources[0], Path):
-        sources[0] = path = absolute(sources[0])
-        relative = Path(os.path.relpath(path, root)) if path.anchor == absolute(root).anchor else path
-        name = relative.as_posix()
-        part = part or (part_named(relative.parent.parts) if draft.per_image else "")
+        name = relative_name(sources[0], root)
+        if draft.per_image and lies_in(sources[0], root):
+            part = part or part_named(name.split("/")[:-1])
     return _Entry(draft, image, sources, name, part)
 
 
@@ -101,14 +98,10 @@ def _embedded(image: DraftImage) -> list[ImageSource]:
 
 
 def _part_of(draft: Draft, root: Path) -> str:
-    if not draft.file.is_relative_to(root):
+    if not lies_in(draft.file, root):
         return ""
-    names = draft.file.relative_to(root).parts
+    names = absolute(draft.file).relative_to(absolute(root)).parts
     return part_named(names[:-1]) or ("" if draft.per_image else part_named(names[-1:]))
-
-
-def _lies_in(source: ImageSource, folder: Path) -> bool:
-    return isinstance(source, Path) and source.is_relative_to(absolute(folder))
 
 
 def _part_notice(root: Path, present: set[str], chosen: str) -> str:
@@ -121,7 +114,7 @@ def _one_entry_per_image(entries: list[_Entry], dataset: Dataset) -> list[_Entry
     """Join an image's entries in one file. Of several files that label it, the first counts."""
     kept: dict[object, _Entry] = {}
     overruled: Counter[tuple[str, str]] = Counter()
-    for entry in sorted(entries, key=lambda entry: entry.draft.predicted):
+    for entry in entries:
         found = len(entry.sources) == 1 and isinstance(entry.sources[0], Path)
         key = entry.sources[0] if found else id(entry)
         first = kept.setdefault(key, entry)
@@ -133,7 +126,7 @@ def _one_entry_per_image(entries: list[_Entry], dataset: Dataset) -> list[_Entry
                 f"{entry.draft.file}: {entry.name} is listed twice; its boxes were joined."
             )
             continue
-        if entry.image.boxes and not first.image.boxes and not entry.draft.predicted:
+        if entry.image.boxes and not first.image.boxes:
             kept[key], first, entry = entry, entry, first
         overruled[_describe(first.draft), _describe(entry.draft)] += 1
     for (winner, loser), count in overruled.items():
@@ -187,5 +180,9 @@ def _add_image(entry: _Entry, checker: Checker, dataset: Dataset) -> None:
         except DetectorError as error:
             report(f"{str(error).rstrip('.')}; skipped.")
         else:
-            if len(image.xyxy) or not image.partial:
+            if entry.image.crop and len(image.labels):
+                dataset.crops.setdefault(str(image.labels[0]), []).append(image.source)
+            elif entry.image.crop:
+                dataset.negative_crops.append(image.source)
+            elif len(image.labels) or not image.partial:
                 dataset.images.append(image)

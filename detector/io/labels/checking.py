@@ -9,8 +9,7 @@ import numpy as np
 from detector.io.dataset import LabelledImage
 from detector.io.images import ImageSource
 from detector.io.labels.draft import DraftImage, Edges
-from detector.io.labels.frame_names import LabelFrame
-from detector.io.labels.frames import exif_orientation, stored_size, turn_upright, upright_size
+from detector.io.labels.frames import LabelFrame, exif_orientation, stored_size, turn_upright, upright_size
 
 Report = Callable[[str], None]
 Size = tuple[int, int]

@@ -34,7 +34,9 @@ def read_coco(document: Any, path: Path) -> Draft | None:
             draft.report(
                 f"{quote(image.references[0])} has the id {quote(key)} of an earlier image; skipped."
             )
-    for annotation in map(fields, items(document.get("annotations"))):
+    annotations = records(document.get("annotations"))
+    draft.predicted = bool(annotations) and all("score" in annotation for annotation in annotations)
+    for annotation in annotations:
         written = f"{quote(annotation.get('bbox'))} (annotation {quote(annotation.get('id'))})"
         key, category = identifier(annotation.get("image_id")), identifier(annotation.get("category_id"))
         if key not in images:
@@ -48,7 +50,6 @@ def read_coco(document: Any, path: Path) -> Draft | None:
             images[key].boxes.append(
                 DraftBox(names.get(category) or category, _edges(annotation), written, ignored)
             )
-            draft.predicted |= "score" in annotation
     draft.images = list(images.values())
     return draft
 
@@ -58,6 +59,7 @@ def _image(record: dict[str, Any]) -> DraftImage:
         [text(record.get("file_name")), text(record.get("path"))],
         size=recorded_size(record.get("width"), record.get("height")),
         background=flag(record.get("background")),
+        crop=flag(record.get("crop")),
         partial=not flag(record.get("done", True)),
     )
 

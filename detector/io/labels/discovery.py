@@ -1,30 +1,187 @@
-"""Finding the label files under a path, and telling their formats by their content."""
+"""Finding the labels that a user means by naming a folder or a file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from detector.base.errors import DetectorError
-from detector.io.labels.arrays import read_npz
-from detector.io.labels.coco import read_coco
+from detector.io.files import walk
+from detector.io.images import IMAGE_SUFFIXES
+from detector.io.labels import opencv, yolo
 from detector.io.labels.crop_folders import read_crop_folders
 from detector.io.labels.draft import Draft
-from detector.io.labels.locating import is_image
-from detector.io.labels.parsing import parse_json, read_text
+from detector.io.labels.formats import FORMAT_NAMES, LABEL_SUFFIXES, read_label_file
+from detector.io.labels.locating import (
+    IMAGE_FOLDERS,
+    LABEL_FOLDERS,
+    ImageFinder,
+    absolute,
+    children,
+    fold,
+    is_file,
+    is_folder,
+    is_image,
+    lies_in,
+)
+from detector.io.labels.parts import is_part
+from detector.io.labels.yolo_config import YAML_SUFFIXES, YoloConfig, is_config, listed_images, read_config
 
 
 @dataclass
 class Discovery:
+    """The labels that were found.
+
+    Attributes:
+        root: the folder from which images are named.
+        images: all the images in the folder that the user named.
+        within: that folder, if the labels lie outside it and may cover other images too.
+    """
+
     root: Path
-    drafts: list[Draft]
+    drafts: list[Draft] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    images: list[Path] = field(default_factory=list)
     within: Path | None = None
 
 
 def discover(path: Path) -> Discovery:
-    if not path.exists():
-        raise DetectorError(f"{path} does not exist.")
-    root, files = (path, sorted(path.rglob("*"))) if path.is_dir() else (path.parent, [path])
-    drafts = [read_npz(file) for file in files if file.suffix == ".npz"]
-    documents = [(parse_json(read_text(file)[0], file), file) for file in files if file.suffix == ".json"]
-    drafts += filter(None, (read_coco(*document) for document in documents))
-    return Discovery(root, drafts or [read_crop_folders(root, list(filter(is_image, files)))])
+    if is_folder(path):
+        return _in_folder(path)
+    if not is_file(path):
+        raise DetectorError(f"There is no label file or folder {path}.")
+    if is_image(path):
+        raise DetectorError(f"{path} is an image. Name a label file, or a folder of images.")
+    found = _from_config(path) if is_config(path) else None
+    return found or _from_file(path)
+
+
+def _read_files(paths: Iterable[Path], problems: list[str], config: YoloConfig | None = None) -> list[Draft]:
+    """The drafts of those that are label files. One that is broken does not stop the others."""
+    drafts, texts = [], {}
+    for path in paths:
+        if path.suffix.lower() not in LABEL_SUFFIXES or not is_file(path):
+            continue
+        try:
+            result = read_label_file(path)
+        except DetectorError as error:
+            problems.append(f"{error} It was skipped.")
+            continue
+        if isinstance(result, Draft):
+            drafts.append(result)
+        elif path.suffix.lower() == ".txt" and not is_config(path):
+            texts[path] = result
+    return drafts + yolo.read_yolo(texts, config, problems)
+
+
+def _in_folder(folder: Path) -> Discovery:
+    files = [folder / name for name in walk(str(folder), {*LABEL_SUFFIXES, *YAML_SUFFIXES, *IMAGE_SUFFIXES})]
+    found = Discovery(folder, images=list(filter(is_image, files)))
+    drafts = _read_files(files, found.problems)
+    found.drafts = [draft for draft in drafts if not draft.predicted] or drafts
+    if len(found.drafts) < len(drafts):
+        found.problems += [f"{draft.file} holds detections; left out." for draft in drafts if draft.predicted]
+    configs = [path for path in files if path.parent == folder and path.suffix.lower() in YAML_SUFFIXES]
+    if configs and {draft.format for draft in found.drafts} <= {yolo.FORMAT}:
+        _apply_listing(configs, found)
+    if not found.drafts and found.images:
+        _look_outside(found)
+    if not found.drafts and (found.problems or not found.images):
+        causes = found.problems[:2] or [
+            f"It needs images, or labels in one of these formats: {FORMAT_NAMES}."
+        ]
+        raise DetectorError(" ".join([f"{folder} holds no labels that can be read.", *causes]))
+    if not found.drafts:
+        found.drafts = [read_crop_folders(folder, found.images)]
+        if unknown := [path for path in files if path.suffix.lower() in (".json", ".xml", ".csv")]:
+            found.problems.append(f"{unknown[0]} is in none of the known label formats.")
+        found.images = []
+    return found
+
+
+def _apply_listing(paths: list[Path], found: Discovery) -> None:
+    """A folder with a `data.yaml` means the same as that file does."""
+    for path in sorted(paths, key=lambda path: path.stem != "data"):
+        try:
+            listed = _from_config(path)
+        except DetectorError:
+            continue  # it is reported as the source of the class names
+        if listed:
+            found.drafts, found.problems = listed.drafts, listed.problems
+            return
+
+
+def _look_outside(found: Discovery) -> None:
+    """A folder such as `images/` or `train/` often has its labels next to it."""
+    folder = absolute(found.root)
+    holders = [folder.parent, *([folder.parent.parent] if fold(folder.parent.name) in IMAGE_FOLDERS else [])]
+    beside = [path for holder in holders for path in children(holder)]
+    if not (fold(folder.name) in IMAGE_FOLDERS or is_part(folder.name) or len(holders) > 1):
+        beside = [path for path in beside if fold(folder.name) in fold(path.stem)]
+    label_folders = {path for path in beside if fold(path.name) in LABEL_FOLDERS}
+    image_folders = {image.parent for image in found.images}
+    label_folders |= set(filter(None, (yolo.counterpart(path, "images", "labels") for path in image_folders)))
+    problems: list[str] = []
+    drafts = _read_files(
+        beside + [path for each in sorted(label_folders) for path in children(each)], problems
+    )
+    finder = ImageFinder(folder)
+    for draft in drafts:
+        sources = (source for image in draft.images for source in finder.sources_of(image, draft.file))
+        if not draft.predicted and any(lies_in(source, folder) for source in sources):
+            found.drafts.append(draft)
+    if found.drafts:
+        found.within, found.problems = folder, found.problems + problems
+
+
+def _from_config(path: Path) -> Discovery | None:
+    """The YOLO labels that go with a `data.yaml` or a `classes.txt`, if there are any."""
+    found = Discovery(path.parent)
+    config = read_config(path, found.problems)
+    if config is None:
+        return None
+    parts = listed_images(config, found.problems)
+    folders = dict.fromkeys(
+        yolo.counterpart(each, "images", "labels") or each
+        for each in dict.fromkeys(image.parent for image in parts)
+    )
+    files = [file for folder in folders for file in children(folder)]
+    files = files or [path.parent / name for name in walk(str(path.parent), {".txt"})]
+    drafts = _read_files((file for file in files if file.suffix.lower() == ".txt"), found.problems, config)
+    found.drafts = [draft for draft in drafts if draft.format == yolo.FORMAT]
+    for draft in found.drafts if parts else []:
+        draft.images = [image for image in draft.images if image.source is None or image.source in parts]
+        for image in draft.images:
+            image.part = parts.get(image.source, "") if isinstance(image.source, Path) else ""
+    return found if found.drafts else None
+
+
+def _from_file(path: Path) -> Discovery:
+    """Where a format spreads over several files, one of them stands for its whole folder."""
+    found, draft = Discovery(path.parent), read_label_file(path)
+    if isinstance(draft, Draft) and not draft.per_image and draft.format != opencv.FORMAT:
+        found.drafts = [draft]
+        return found
+    others = [other for other in children(path.parent) if other.name != path.name]
+    if isinstance(draft, Draft) and draft.format == opencv.FORMAT:
+        lists = _read_files(
+            (other for other in others if other.suffix.lower() not in (".json", ".xml", ".npz")), []
+        )
+        lists = [each for each in lists if each.format == opencv.FORMAT]
+        found.drafts = [
+            draft,
+            *(each for each in lists if _lists_backgrounds(each) != _lists_backgrounds(draft)),
+        ]
+        return found
+    alike = sorted([path, *(other for other in others if other.suffix.lower() == path.suffix.lower())])
+    drafts = _read_files(alike, found.problems)
+    own = next((each for each in drafts if each.file == path), None)
+    if own is None:
+        raise DetectorError(f"{path} is not a label file in a known format: {FORMAT_NAMES}.")
+    found.drafts = [each for each in drafts if each.format == own.format]
+    if len(found.drafts) > 1:
+        found.problems.append(f"{path} labels one image, so the {own.format} files beside it were read too.")
+    return found
+
+
+def _lists_backgrounds(draft: Draft) -> bool:
+    return all(image.background for image in draft.images)

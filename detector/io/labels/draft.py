@@ -37,6 +37,7 @@ class DraftImage:
         embedded: the image in base64, for when its file is gone.
         fractions: the edges are fractions of the image's width and height.
         stored_frame: the format's own tool never turns images upright.
+        crop: it is no scene, but a crop of its one box's class, or without a box, a negative crop.
         part: train, validation or test, where the labels say so.
     """
 
@@ -49,6 +50,7 @@ class DraftImage:
     stored_frame: bool = False
     background: bool = False
     partial: bool = False
+    crop: bool = False
     part: str = ""
 
 
@@ -93,10 +95,16 @@ def from_corners(values: Sequence[object], origin: int = 0) -> Edges:
     if len(values) != 4:
         return UNREADABLE
     left, top, right, bottom = map(number, values)
-    if left >= right or top >= bottom:  # leave it recognisably empty or inverted
-        return left, top, right, bottom
-    # A 0 can only come from a tool that counts from 0.
-    return left - origin * (left >= 1), top - origin * (top >= 1), right, bottom
+    left, right = _from_zero(left, right, origin)
+    top, bottom = _from_zero(top, bottom, origin)
+    return left, top, right, bottom
+
+
+def _from_zero(start: float, end: float, origin: int) -> tuple[float, float]:
+    """An empty or inverted span stays so. A 0 can only come from a tool that counts from 0."""
+    if 1 <= start < end:
+        return start - origin, end
+    return (start, end - origin) if 1 <= end < start else (start, end)
 
 
 def from_corner_and_size(values: Sequence[object]) -> Edges:

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from enum import StrEnum
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -9,6 +10,14 @@ from PIL import ExifTags, Image
 from detector.io.images import ImageSource, image_size, read_image
 from detector.io.labels.draft import Edges
 from detector.io.limits import pillow_allowing, pixel_limit
+
+
+class LabelFrame(StrEnum):
+    """What the labelling tool showed while the boxes were drawn."""
+
+    UPRIGHT = "upright"
+    STORED = "stored"
+    RESIZED = "resized"
 
 
 def upright_size(source: ImageSource) -> tuple[int, int]:

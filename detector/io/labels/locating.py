@@ -1,22 +1,23 @@
 """Finding the image that a label file means, though its path be stale, Windows' or in other letter case."""
 
+import operator
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from itertools import takewhile
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from urllib.parse import unquote
 
 from detector.base.errors import DetectorError
 from detector.io.files import find_images
-from detector.io.images import IMAGE_SUFFIXES
+from detector.io.images import IMAGE_SUFFIXES, ImageSource
+from detector.io.labels.draft import DraftImage
 from detector.io.labels.parts import part_named
 
 IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "photos", "pictures"})
-_LABEL_FOLDERS = frozenset(
-    {"labels", "label", "annotations", "annotation", "annots", "xml", "xmls", "export"}
-)
+LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "annots", "xml", "xmls", "export"})
 
 
 def fold(name: str) -> str:
@@ -27,6 +28,22 @@ def fold(name: str) -> str:
 def absolute(path: Path) -> Path:
     """Unlike `resolve`, this keeps links, as data sets are often put together from them."""
     return Path(os.path.normpath(path.absolute()))
+
+
+def relative_name(path: Path, folder: Path) -> str:
+    """The way from the folder to an absolute path, or on another drive, the path itself."""
+    return Path(os.path.relpath(path, folder) if path.anchor == absolute(folder).anchor else path).as_posix()
+
+
+def lies_in(source: ImageSource, folder: Path) -> bool:
+    return isinstance(source, Path) and absolute(source).is_relative_to(absolute(folder))
+
+
+def own_references(label_file: Path, *recorded: str) -> list[str]:
+    """For a file that labels one image. Its own name counts for more than a recorded one that differs."""
+    stem = fold(label_file.stem)
+    agreeing = [name for name in recorded if fold(PureWindowsPath(name).stem) == stem]
+    return [*agreeing, label_file.stem, *recorded]
 
 
 def is_image(path: Path) -> bool:
@@ -57,18 +74,20 @@ class ImageFinder:
         self._indexes: dict[Path, dict[str, list[Path]]] = {}
         self._scopes: dict[tuple[Path, str], list[Path]] = {}
 
-    def find(self, references: Sequence[str], label_file: Path, part: str = "") -> list[Path]:
+    def sources_of(self, image: DraftImage, label_file: Path, part: str = "") -> list[ImageSource]:
         """The images that fit best: one, none, or several if nothing tells them apart.
 
         A path that leads to a file is taken as it is. Otherwise the name is looked for near the labels,
         though never in another `part` of the set.
         """
+        if image.source is not None:
+            return [absolute(image.source) if isinstance(image.source, Path) else image.source]
         label_file = absolute(label_file)
-        for reference in filter(None, references):
+        for reference in filter(None, image.references):
             for spelling in dict.fromkeys([reference, reference.replace("\\", "/"), _from_url(reference)]):
                 found = self._follow(spelling, label_file.parent)
                 if found := found or self._search(spelling, label_file, part):
-                    return found
+                    return [*found]
         return []
 
     def _follow(self, reference: str, folder: Path) -> list[Path]:
@@ -94,12 +113,12 @@ class ImageFinder:
         return []
 
     def _part_of(self, image: Path) -> str:
-        return part_named(Path(os.path.relpath(image.parent, self._root)).parts)
+        return part_named(relative_name(image.parent, self._root).split("/"))
 
     def _scopes_of(self, folder: Path, part: str) -> list[Path]:
         """The labels' own folder, the image folders beside it, then the whole set."""
         if (folder, part) not in self._scopes:
-            holders = [path for path in (folder, folder.parent) if fold(path.name) in _LABEL_FOLDERS]
+            holders = [path for path in (folder, folder.parent) if fold(path.name) in LABEL_FOLDERS]
             beside = [path for holder in (folder, *holders) for path in children(holder.parent)]
             near = [path for path in beside if fold(path.name) in IMAGE_FOLDERS]
             wide = [holder.parent for holder in holders]
@@ -131,7 +150,7 @@ def _best(paths: Iterable[Path], wanted: PurePosixPath, label_file: Path) -> lis
 
     def rank(path: Path) -> tuple[int, int, int]:
         parts = [fold(part) for part in path.parts]
-        shared_end = len(os.path.commonprefix([parts[::-1], list(wanted.parts[::-1])]))
+        shared_end = len(list(takewhile(bool, map(operator.eq, parts[::-1], wanted.parts[::-1]))))
         beside = path.parent == label_file.parent
         return shared_end, beside, (parts[-2] in label_path) + (parts[-2] in IMAGE_FOLDERS)
 

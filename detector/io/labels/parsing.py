@@ -50,6 +50,10 @@ def read_text(path: Path) -> tuple[str, str]:
     return decoded.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\0"), guess
 
 
+def guess_notice(path: Path, encoding: str) -> str:
+    return f"{path} is not UTF-8, and was read as {encoding}. If its names look wrong, save it as UTF-8."
+
+
 def _decode(content: bytes) -> tuple[str, str]:
     if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return content.decode("utf-32", "replace"), ""

@@ -10,7 +10,7 @@ from detector.io.dataset import UNNAMED, Dataset
 from detector.io.labels.arrays import read_memory
 from detector.io.labels.assembling import assemble
 from detector.io.labels.discovery import Discovery, discover
-from detector.io.labels.frame_names import LabelFrame
+from detector.io.labels.frames import LabelFrame
 from detector.io.labels.parts import Purpose
 
 DatasetSource = str | os.PathLike[str] | Dataset | Iterable[Any]
@@ -48,9 +48,7 @@ def read_dataset(
     else:
         name, found = "The data set", Discovery(Path(), [read_memory(source)])
     dataset = assemble(
-        found.drafts,
-        found.root,
-        within=found.within,
+        found,
         purpose=purpose,
         frame=LabelFrame(label_frame) if label_frame else None,
         unnamed=unnamed,
@@ -59,5 +57,5 @@ def read_dataset(
     if not (dataset.images or dataset.crops or dataset.negative_crops):
         causes = (dataset.problems or found.problems)[:2]
         raise DetectorError(" ".join([f"{name} has no usable labelled image.", *causes]))
-    dataset.problems[:0] = found.problems
+    dataset.problems = list(dict.fromkeys(found.problems + dataset.problems))
     return dataset

@@ -72,3 +72,15 @@ def quote(value: object) -> str:
     if not shown.isprintable():
         shown = "".join(letter if letter.isprintable() else " " for letter in shown)
     return shown if len(shown) <= _QUOTED_LENGTH else shown[:_QUOTED_LENGTH] + "…"
+
+
+def content_lines(content: str) -> list[tuple[int, str]]:
+    """The lines that are neither blank nor comments, with their numbers."""
+    stripped = enumerate((line.strip() for line in content.split("\n")), 1)
+    return [(place, line) for place, line in stripped if line and not line.startswith("#")]
+
+
+def split_numbers(line: str) -> list[str]:
+    """Values parted by spaces or semicolons, in which a comma is decimal, or else by commas."""
+    values = [value.strip(",") for value in line.replace(";", " ").split() if value != ","]
+    return values[0].split(",") if len(values) == 1 else values

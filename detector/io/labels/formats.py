@@ -1,0 +1,47 @@
+"""Telling a label file's format by its content."""
+
+from pathlib import Path
+
+from detector.io.labels.arrays import read_npz
+from detector.io.labels.box_csv import read_results_csv, read_tensorflow_csv
+from detector.io.labels.coco import read_coco
+from detector.io.labels.cvat import read_cvat
+from detector.io.labels.dlib import read_dlib
+from detector.io.labels.draft import Draft
+from detector.io.labels.label_studio import read_label_studio
+from detector.io.labels.labelme import read_labelme
+from detector.io.labels.opencv import read_opencv
+from detector.io.labels.parsing import guess_notice, parse_json, parse_xml, read_text
+from detector.io.labels.via import read_via_csv, read_via_json
+from detector.io.labels.voc import read_voc
+
+LABEL_SUFFIXES = frozenset({".json", ".xml", ".csv", ".tsv", ".txt", ".dat", ".lst", ".info", ".npz"})
+FORMAT_NAMES = (
+    "COCO, Pascal VOC, YOLO, dlib, OpenCV, TensorFlow CSV, LabelMe, CVAT, VIA, Label Studio or .npz"
+)
+
+# Each reader returns None for a file that is not its own.
+_JSON_READERS = (read_coco, read_labelme, read_label_studio, read_via_json)
+_XML_READERS = (read_voc, read_dlib, read_cvat)
+_TEXT_READERS = (read_via_csv, read_tensorflow_csv, read_results_csv, read_opencv)
+
+
+def read_label_file(path: Path) -> Draft | str:
+    """The file's draft, or else its text, since a YOLO file can only be told among its neighbours."""
+    suffix = path.suffix.lower()
+    if suffix == ".npz":
+        return read_npz(path)
+    content, guess = read_text(path)
+    first = content.lstrip()[:1]
+    if suffix == ".xml" or first == "<":
+        root = parse_xml(content, path)
+        drafts = (read(root, path) for read in _XML_READERS)
+    elif suffix == ".json" or first in ("{", "["):
+        document = parse_json(content, path)
+        drafts = (read(document, path) for read in _JSON_READERS)
+    else:
+        drafts = (read(content, path) for read in _TEXT_READERS)
+    draft = next(filter(None, drafts), None)
+    if draft and guess:
+        draft.problems.append(guess_notice(path, guess))
+    return draft or content
