@@ -1,0 +1,1 @@
+"""Converters from public photo collections to the training sets described in data/SOURCES.md."""
