@@ -58,7 +58,7 @@ class _Bars:
             console=Console(stderr=True),
             auto_refresh=False,
             transient=transient,
-            redirect_stdout=False,
+            redirect_stdout=sys.stdout.isatty(),  # what is printed goes above the bars
         )
         self._tasks: dict[str, progress.TaskID] = {}
         self._last_redraw = 0.0

@@ -1,7 +1,7 @@
 """Files that appear whole or not at all."""
 
+import hashlib
 import os
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,24 +19,26 @@ class WriteError(DetectorError):
         return cls(f"Cannot write {path}: {error.strerror or error}.")
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes, durable: bool = True) -> None:
+def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """Replace the file's content in one step, making its folder if need be."""
-    with replacing(path, durable) as draft:
+    with replacing(path, tag=os.urandom(4).hex()) as draft:
         draft.write_bytes(data)
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str], durable: bool = True) -> Iterator[Path]:
+def replacing(path: str | os.PathLike[str], durable: bool = True, tag: str = "") -> Iterator[Path]:
     """A hidden file to write, with the same suffix, which takes the place of `path` if all goes well.
 
     Args:
         durable: wait for the disk first, so that even a power cut leaves the old file or the new.
+        tag: keeps simultaneous writers apart. With none, a rerun takes over the draft that a kill left.
     """
     path = Path(path)
-    unique = f"{zlib.crc32(os.fsencode(path.name)):08x}{os.urandom(4).hex()}"
-    draft = path.parent / f".partial-{unique}{path.suffix}"
+    digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
+    draft = path.parent / f".partial-{digest}{tag}{path.suffix[:16]}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
         yield draft
         if durable:
             with draft.open("rb+") as file:

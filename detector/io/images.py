@@ -51,6 +51,7 @@ class Picture:
 
     Attributes:
         pixels: (rows, columns, 3) uint8, `reduction` times smaller each way than `width` and `height`.
+        format: Pillow's name for the file's format; a video frame has none.
         profile: the ICC profile of these colours, if the file has one.
     """
 
@@ -58,6 +59,7 @@ class Picture:
     width: int
     height: int
     reduction: int = 1
+    format: str | None = None
     profile: bytes | None = None
 
 
@@ -139,7 +141,8 @@ class ImageFile:
         profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
         if image.format != "TIFF" or not getattr(image, "is_animated", False):
             image.close()  # frees Pillow's copy of the pixels
-        return Picture(pixels, width, height, reduction, profile)
+        format_name = "JPEG" if image.format == "MPO" else image.format
+        return Picture(pixels, width, height, reduction, format_name, profile)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -1,0 +1,40 @@
+"""Keeping many cores from opening more huge images at once than memory holds."""
+
+import functools
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_BYTES_PER_PIXEL = 24  # about twice what an image takes while it is read, scanned and copied
+_ASSUMED_MEMORY = 8 << 30
+
+_changed = threading.Condition()
+_reserved = 0
+
+
+@functools.cache
+def pixel_budget() -> int:
+    """How many pixels may be in work at once on this machine, or in this container."""
+    memory = _ASSUMED_MEMORY
+    with suppress(AttributeError, ValueError, OSError):
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(ValueError, OSError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return memory // _BYTES_PER_PIXEL
+
+
+@contextmanager
+def reserving(pixels: int) -> Iterator[None]:
+    """Wait until there is room for an image. One that is over the whole budget runs alone."""
+    global _reserved
+    with _changed:
+        _changed.wait_for(lambda: _reserved == 0 or _reserved + pixels <= pixel_budget())
+        _reserved += pixels
+    try:
+        yield
+    finally:
+        with _changed:
+            _reserved -= pixels
+            _changed.notify_all()

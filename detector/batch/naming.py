@@ -1,0 +1,31 @@
+"""The names of copies and crops, below their folders."""
+
+import hashlib
+import os
+import re
+
+from detector.batch.sources import Source
+from detector.io.video import is_video, writable_name
+
+CROP_NAME = re.compile(r"-\d+-[\w-]+\.(jpg|png)$")
+
+_LONGEST_NAME = 160  # bytes, which with the rest stays under the 255 that file systems allow
+_LONGEST_LABEL = 48
+
+
+def copy_name(source: Source) -> str:
+    return writable_name(source.mirrored) if is_video(source.name) else source.mirrored
+
+
+def crop_name(source: Source, frame: int | None, rank: int, label: str, suffix: str) -> str:
+    """Such as `a/b.jpg-1-face.jpg`. The input's own suffix keeps `b.jpg` and `b.png` apart."""
+    folder, slash, name = source.mirrored.rpartition("/")
+    if len(os.fsencode(name)) > _LONGEST_NAME:
+        name = _cut(name, _LONGEST_NAME - 16) + hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
+    where = "" if frame is None else f"-frame{frame:06d}"
+    word = _cut(re.sub(r"[^\w-]+", "_", label), _LONGEST_LABEL) or "_"
+    return f"{folder}{slash}{name}{where}-{rank}-{word}{suffix}"
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode(errors="replace")[:size].decode(errors="ignore")

@@ -1,0 +1,139 @@
+"""From the arguments of a run to its files, each once, in a stable order."""
+
+# Names are kept as strings: Path objects are several times larger, and there may be millions.
+# ruff: noqa: PTH100, PTH111, PTH112, PTH118, PTH207
+
+import glob
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from detector.base.errors import DetectorError
+from detector.io.files import suffix_of, walk
+from detector.io.images import IMAGE_SUFFIXES
+from detector.io.video import VIDEO_SUFFIXES
+
+SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+
+
+class Source(NamedTuple):
+    """An input file: its path as reached from the argument, and its place in a folder of outputs."""
+
+    name: str
+    mirrored: str
+
+
+@dataclass
+class _Group:
+    """One argument's files, as paths below its root."""
+
+    root: str
+    names: list[str]
+    is_searched: bool
+    place: str = ""
+
+
+class Sources:
+    """The files that some paths, folders and globs stand for.
+
+    Args:
+        outputs: folders that are left out of searches, since the run writes to them.
+
+    Attributes:
+        skipped: those of `outputs` that lie in a searched folder, as real paths.
+    """
+
+    def __init__(self, arguments: Sequence[str], outputs: Sequence[Path] = ()) -> None:
+        self._outputs = {os.path.realpath(folder) for folder in outputs}
+        self.skipped: set[str] = set()
+        self._groups = [self._expand(argument) for argument in arguments]
+        if not any(os.path.lexists(source.name) for source in self):
+            raise DetectorError(_nothing_found(arguments))
+        self._place_groups()
+        roots = {os.path.realpath(group.root) for group in self._groups if group.is_searched}
+        self.skipped |= {folder for folder in self._outputs if roots & set(map(str, Path(folder).parents))}
+
+    def __len__(self) -> int:
+        return sum(len(group.names) for group in self._groups)
+
+    def __iter__(self) -> Iterator[Source]:
+        for group in self._groups:
+            for name in group.names:
+                yield Source(group.root + name, group.place + name)
+
+    def _expand(self, argument: str) -> _Group:
+        if os.path.isdir(argument):
+            if os.path.realpath(argument) in self._outputs:
+                raise DetectorError(f"The folder {argument} is an input, so choose another for the output.")
+            return _Group(_prefix(argument), list(walk(argument, SUFFIXES, self._skips)), is_searched=True)
+        if not os.path.lexists(argument):
+            if _is_glob(argument):
+                return self._match(argument)
+            if suffix_of(argument) not in SUFFIXES:  # a missing image among others gets an error line
+                raise DetectorError(_nothing_found([argument]))
+        folder, name = os.path.split(argument)
+        return _Group(_prefix(folder), [name], is_searched=False)
+
+    def _match(self, pattern: str) -> _Group:
+        """A glob, by way of `walk`: the standard library's `**` goes round and round a loop of links."""
+        parts = PurePath(os.path.expanduser(pattern)).parts
+        fixed = 0
+        while fixed < len(parts) - 1 and os.path.isdir(os.path.join(*parts[: fixed + 1])):
+            fixed += 1
+        root = os.path.join("", *parts[:fixed])
+        wild = parts[fixed:]
+        shallow = list(itertools.takewhile(lambda part: part != "**", wild))
+        names: list[str] = []
+        for match in sorted(glob.glob(os.path.join(*shallow), root_dir=root or None)) if shallow else [""]:
+            path, match = os.path.join(root or ".", match), match.replace(os.sep, "/")
+            if any(self._skips(os.path.realpath(Path(root, up))) for up in PurePath(match, "x").parents[:-1]):
+                continue
+            if os.path.isdir(path):
+                tail = "/".join(part for part in wild[len(shallow) :] if part != "**") or "*"
+                inside = walk(path, SUFFIXES, self._skips)
+                names += [_prefix(match) + name for name in inside if PurePath(name).match(tail)]
+            elif len(shallow) == len(wild) and suffix_of(match) in SUFFIXES:
+                names.append(match)
+        if not names:
+            raise DetectorError(f"No image or video matches {pattern}.")
+        return _Group(_prefix(root), names, is_searched=True)
+
+    def _skips(self, real_path: str) -> bool:
+        if real_path in self._outputs:
+            self.skipped.add(real_path)
+        return real_path in self._outputs
+
+    def _place_groups(self) -> None:
+        """Mirror from the deepest folder that holds every root, so that like names stay apart."""
+        if len(self._groups) == 1:
+            return
+        roots = [PurePath(os.path.abspath(group.root)).parts for group in self._groups]
+        shared = sum(
+            1 for _ in itertools.takewhile(lambda parts: len(set(parts)) == 1, zip(*roots, strict=False))
+        )
+        seen: set[str] = set()
+        for group, parts in zip(self._groups, roots, strict=True):
+            below = [part.strip(":\\") if not shared else part for part in parts[shared:]]  # drives differ
+            group.place = "".join(f"{part}/" for part in below)
+            group.names = [name for name in group.names if group.place + name not in seen]
+            seen.update(group.place + name for name in group.names)
+
+
+def _is_glob(argument: str) -> bool:
+    return any(mark in argument for mark in "*?[")
+
+
+def _prefix(folder: str) -> str:
+    """What stands before a name in this folder: `photos`, `photos/` and `./photos` all give `photos/`."""
+    text = PurePath(folder).as_posix()
+    return "" if text == "." else text.removesuffix("/") + "/"
+
+
+def _nothing_found(arguments: Sequence[str]) -> str:
+    missing = [argument for argument in arguments if not os.path.isdir(argument)]
+    if missing:
+        return f"There is no file or folder {missing[0]}."
+    return f"There is no image or video in {', '.join(arguments)}."

@@ -1,0 +1,55 @@
+"""Doing tasks on this machine's cores, with the outcomes in the tasks' order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+from detector.batch.job import Job, Outcome
+from detector.batch.memory import pixel_budget
+from detector.batch.tasks import Task
+
+Workers = Callable[[Iterable[Task]], Iterator[tuple[Task, Outcome]]]
+
+_TASKS_AHEAD_PER_WORKER = 8  # enough that one slow image leaves no core idle
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def local_workers(job: Job, jobs: int) -> Iterator[Workers]:
+    """With one job, all is done in the calling thread."""
+    if jobs == 1:
+        yield lambda tasks: ((task, job(task)) for task in tasks)
+        return
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        yield lambda tasks: in_order(tasks, lambda task: pool.submit(job, task).result, lambda: jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_order(
+    tasks: Iterable[Task], start: Callable[[Task], Callable[[], Any]], workers: Callable[[], int]
+) -> Iterator[tuple[Task, Outcome]]:
+    """Keep the workers busy, but start only a few tasks ahead, so that memory does not grow.
+
+    Args:
+        start: hands out a task, and gives a function that waits for its outcome.
+        workers: how many there are now.
+    """
+    pending: deque[tuple[Task, Callable[[], Outcome]]] = deque()
+    pixels = 0
+    for task in tasks:
+        pending.append((task, start(task)))
+        pixels += task.pixels
+        while len(pending) > _TASKS_AHEAD_PER_WORKER * workers() or pixels > pixel_budget():
+            oldest, wait = pending.popleft()
+            pixels -= oldest.pixels
+            yield oldest, wait()
+    for task, wait in pending:
+        yield task, wait()

@@ -1,0 +1,92 @@
+"""What `detector detect` shows while it runs: results on standard output, the rest on standard error."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from detector.cli.messages import printable, say
+from detector.io.results.lines import JsonLines
+from detector.io.results.result import Result
+
+_WIDEST_NAME = 48
+
+
+def print_json_line(result: Result) -> None:
+    sys.stdout.write(JsonLines().encode(result).decode())
+    sys.stdout.flush()
+
+
+class Table:
+    """Rows that are printed as results come, so the columns' widths are fixed beforehand."""
+
+    def __init__(self, names: Iterable[str], labels: Sequence[str]) -> None:
+        self._name_width = min(_WIDEST_NAME, max(len("image"), *map(len, names)))
+        self._label_width = max(len("label"), *map(len, labels))
+        self._has_header = False
+
+    def __call__(self, result: Result) -> None:
+        lines = []
+        if not self._has_header:
+            self._has_header = True
+            if result.frame is not None:
+                self._name_width += len(" #00000")
+            lines.append(self._row("image", "label", "score", "x", "y", "width", "height"))
+        name = result.image if result.frame is None else f"{result.image} #{result.frame}"
+        for label, score, box in result.found:
+            lines.append(self._row(name, label, f"{score:.2f}", *(f"{value:.0f}" for value in box)))
+        if not result.found:
+            lines.append(self._row(name, f"error: {result.error}" if result.error else "-"))
+        print("\n".join(lines), flush=True)
+
+    def _row(self, name: str, label: str, *numbers: str) -> str:
+        cells = [name.ljust(self._name_width), label.ljust(self._label_width), *(n.rjust(6) for n in numbers)]
+        return printable("  ".join(cells).rstrip()).replace("\n", "\\n")
+
+
+class Tally:
+    """Counts the results, and speaks up about those that the user must look at.
+
+    Args:
+        say_errors: false if the table shows them.
+        say_empty: name the files in which nothing was found, since their blurred copies hide nothing.
+    """
+
+    def __init__(self, say_errors: bool, say_empty: bool) -> None:
+        self._say_errors, self._say_empty = say_errors, say_empty
+        self._objects: Counter[str] = Counter()
+        self._current: str | None = None
+        self._last_failed: str | None = None
+        self._frames = self._empty_frames = self._files = self._frames_in_all = 0
+        self.done = self.failed = 0
+
+    def __call__(self, result: Result) -> None:
+        if result.image != self._current:
+            self._end_file()
+            self._current = result.image
+            self._files += 1
+        if result.error is not None:
+            self.failed += result.image != self._last_failed
+            self._last_failed = result.image
+            if self._say_errors:
+                say(f"Cannot read {result.image}: {result.error}.")
+            return
+        self.done += 1
+        self._frames += 1
+        self._frames_in_all += result.frame is not None
+        self._empty_frames += not result.found
+        self._objects.update(found.label for found in result.found)
+
+    def finish(self) -> None:
+        self._end_file()
+        found = ", ".join(f"{label} × {count:,}" for label, count in sorted(self._objects.items()))
+        files = f"{self._files:,} file{'s' * (self._files != 1)}"
+        frames = f" ({self._frames_in_all:,} frames)" if self._frames_in_all else ""
+        failed = f"; {self.failed:,} failed" if self.failed else ""
+        if self.done:
+            say(f"Found {found or 'nothing'} in {files}{frames}{failed}.")
+
+    def _end_file(self) -> None:
+        if self._say_empty and self._empty_frames and self._current != self._last_failed:
+            part = f"{self._empty_frames:,} of {self._frames:,} frames of " if self._frames > 1 else ""
+            say(f"Nothing was found, so nothing is hidden, in {part}{self._current}")
+        self._frames = self._empty_frames = 0
