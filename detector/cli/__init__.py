@@ -14,6 +14,7 @@ from detector.cli.messages import say
 
 COMMANDS: list[str] = [
     # In the order of the help page.
+    "detect",
 ]
 
 NOTHING_DONE = 2
