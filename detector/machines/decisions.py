@@ -24,7 +24,7 @@ class Decision:
         features = np.asarray(features)
         require(
             features.ndim == 2 and features.shape[1] == self.dimension,
-            f"The classifier takes rows of {self.dimension} features, not an array of shape {features.shape}.",
+            f"The classifier takes rows of {self.dimension} features, not the shape {features.shape}.",
         )
         return self._score(features if features.dtype == np.float64 else _single(features))
 

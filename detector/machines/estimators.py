@@ -1,0 +1,159 @@
+"""What the estimators share: checking input and settings, and predicting from a Decision."""
+
+import contextlib
+import math
+import numbers
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from detector.base.errors import InvalidValueError
+from detector.base.records import require
+from detector.machines.decisions import Decision
+from detector.machines.kernels.algebra import INDEFINITE, Kernel
+from detector.machines.kernels.registry import make_kernel
+from detector.machines.solvers.problem import Solution
+
+
+class IndefiniteKernelWarning(UserWarning):
+    """The kernel is not positive semidefinite, so the answer need not be the optimum."""
+
+
+def check_positive(name: str, value: Any, whole: bool = False, optional: bool = False) -> None:
+    kind = numbers.Integral if whole else numbers.Real
+    fits = isinstance(value, kind) and not isinstance(value, bool) and 0 < value < math.inf  # type: ignore[operator]
+    noun = "whole number" if whole else "finite number"
+    require(fits or (optional and value is None), f"{name} must be a {noun} above zero, not {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    fits = isinstance(value, str) and value in choices
+    require(fits, f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def checked_features(estimator: BaseEstimator, x: ArrayLike, reset: bool = False) -> np.ndarray:
+    """`x` as a finite matrix of float32 or float64."""
+    with _as_our_error():
+        features = validate_data(
+            estimator, x, reset=reset, dtype=[float, np.float32], ensure_all_finite=False
+        )
+    return _finite(features)
+
+
+def checked_examples(
+    estimator: BaseEstimator, x: ArrayLike, y: ArrayLike, reset: bool = True, numeric: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    with _as_our_error():
+        features, targets = validate_data(
+            estimator,
+            x,
+            y,
+            reset=reset,
+            dtype=[float, np.float32],
+            ensure_all_finite=False,
+            y_numeric=numeric,
+        )
+        if not numeric:
+            check_classification_targets(targets)
+    return _finite(features), targets
+
+
+def fitted_kernel(estimator: Any, x: np.ndarray, weights: np.ndarray | None = None) -> Kernel:
+    """The kernel that an estimator's `kernel`, `sigma` and `degree` ask for on these examples."""
+    check_positive("sigma", estimator.sigma, optional=True)
+    kernel = make_kernel(estimator.kernel, estimator.degree)
+    kernel.check(x.shape[1])
+    return kernel.with_width(estimator.sigma, x, weights)
+
+
+def check_definite(kernel: Kernel, free_offset: bool) -> None:
+    """Refuse a kernel that needs more unpenalised terms than there are; warn of an indefinite one."""
+    if kernel.order == INDEFINITE:
+        message = (
+            "This kernel is indefinite: the answer may be a local optimum, with no certificate or bound."
+        )
+        warnings.warn(message, IndefiniteKernelWarning, stacklevel=3)
+        return
+    require(
+        kernel.order <= 1,
+        "A thin-plate kernel of degree 2 or more needs a polynomial null space, which only "
+        "RegularizationNetwork has; use that, or thin_plate:degree=1.",
+    )
+    require(
+        kernel.order == 0 or free_offset,
+        "Multiquadric and thin-plate kernels are only conditionally definite; use them with offset='free'.",
+    )
+
+
+def warn_of_trouble(solutions: Iterable[Solution]) -> None:
+    solutions = list(solutions)
+    if not all(solution.converged for solution in solutions):
+        message = "The solver stopped early, at max_iter. Scale the features, lower C, or raise max_iter."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    if any(solution.cache_overflowed for solution in solutions):
+        message = (
+            "The Gram matrix did not fit in memory, so rows were computed again and again. "
+            "Set centres=2000 for the Nyström solver, or raise `memory` (in MB)."
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+
+class TwoClassMachine(ClassifierMixin, BaseEstimator):
+    """A classifier whose fitted form is `decision_`. Scores above zero stand for `classes_[1]`."""
+
+    classes_: np.ndarray
+    decision_: Decision
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """f(x) + b for each row, computed in float32 if X is float32."""
+        check_is_fitted(self, "decision_")
+        return self.decision_(checked_features(self, X))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        positive = self.decision_function(X) > 0
+        return np.where(positive, self.classes_[-1:], self.classes_[:1]).astype(self.classes_.dtype)
+
+    def _learn_classes(self, y: np.ndarray) -> np.ndarray:
+        """Note the classes, and give the labels as ±1."""
+        self.classes_ = np.unique(y)
+        require(
+            len(self.classes_) <= 2,
+            f"Only binary classification is supported, and y has {len(self.classes_)} classes; "
+            "wrap the machine in scikit-learn's OneVsRestClassifier.",
+        )
+        return self._signs(y)
+
+    def _signs(self, y: np.ndarray) -> np.ndarray:
+        if len(self.classes_) == 1 and y.dtype.kind in "biuf":
+            return np.where(y > 0, 1.0, -1.0)
+        return np.where(y == self.classes_[-1], 1.0, -1.0)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+@contextlib.contextmanager
+def _as_our_error() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InvalidValueError(str(error)) from None
+
+
+def _finite(x: np.ndarray) -> np.ndarray:
+    if not (np.isfinite(x.min()) and np.isfinite(x.max())):
+        row, column = np.argwhere(~np.isfinite(x))[0]
+        raise InvalidValueError(
+            f"X contains NaN or infinity, first in row {row}, column {column}. "
+            "Drop such rows, or fill them in with scikit-learn's SimpleImputer."
+        )
+    return x

@@ -1,0 +1,1 @@
+"""The optimisation behind the classifiers: arrays in, coefficients out, nothing validated."""

@@ -1,0 +1,177 @@
+"""Choosing σ and C: by a validation split, by cross-validation, or by the leave-one-out bound."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from detector.base.records import require
+from detector.machines.ensembles import ACC, VCC
+from detector.machines.error_bounds import validation_bound
+from detector.machines.estimators import (
+    IndefiniteKernelWarning,
+    TwoClassMachine,
+    check_choice,
+    check_positive,
+    checked_examples,
+    fitted_kernel,
+)
+from detector.machines.kernels.families import natural_width
+from detector.machines.kernels.registry import make_kernel
+from detector.machines.machine import KernelMachine
+from detector.machines.solvers.problem import kernel_spread
+from detector.machines.splits import draw_seeds, stratified_folds, validation_split
+
+Classifier = KernelMachine | VCC | ACC
+
+
+class Candidate(NamedTuple):
+    """A σ and a C. None leaves the machine's own setting alone."""
+
+    sigma: float | None
+    C: float | None
+
+
+class Tuned(TwoClassMachine):
+    """A KernelMachine, VCC or ACC with the best σ and C of a grid, refitted on all the examples.
+
+    Parameters
+    ----------
+    estimator : what to tune; a Gaussian SVM by default.
+    by : "validation" (a 70/30 split), "cross_validation", or "bound" (the pointwise one; not for ACC).
+    sigmas : the widths to try. By default, multiples of the natural width, unless the machine has a σ.
+    costs : the C to try. By default, multiples of 1 over the examples' variance in feature space.
+    folds : for cross-validation.
+
+    Attributes
+    ----------
+    estimator_ : the refitted winner. Of equals, the one nearest the middle of the grid wins.
+    sigma_, C_ : its settings; None for one that was not searched.
+    errors_ : the error rate, or the bound on it, for each (σ, C).
+    error_bound_ : by validation only: with probability 0.95, the most that the winner errs before refitting.
+    """
+
+    _width_factors: Sequence[float] = (0.25, 0.5, 1, 2, 4)
+    _cost_factors: Sequence[float] = (0.1, 1, 10, 100)
+
+    def __init__(
+        self,
+        estimator: Classifier | None = None,
+        *,
+        by: str = "validation",
+        sigmas: Sequence[float] | None = None,
+        costs: Sequence[float] | None = None,
+        folds: int = 5,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.by = by
+        self.sigmas = sigmas
+        self.costs = costs
+        self.folds = folds
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        x, y = checked_examples(self, X, y)
+        signs = self._learn_classes(y)
+        estimator = KernelMachine() if self.estimator is None else self.estimator
+        self._check_settings(estimator)
+        candidates = self._candidates(machines_of(estimator)[0], x)
+        self.errors_: dict[Candidate, float] = {}
+        self.error_bound_: float | None = None
+        # A class with one example cannot be both learnt and validated, so the middle of the grid serves.
+        if len(candidates) > 1 and min(np.sum(signs > 0), np.sum(signs < 0)) > 1:
+            generator = np.random.default_rng(draw_seeds(self.random_state, 1))
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", IndefiniteKernelWarning)  # the refit says it once
+                self._search(estimator, candidates, x, y, generator)
+        best = min(candidates, key=lambda candidate: self.errors_.get(candidate, 0))
+        self.sigma_, self.C_ = best
+        self.estimator_ = with_settings(estimator, best).fit(x, y)
+        self.decision_ = self.estimator_.decision_
+        return self
+
+    def _check_settings(self, estimator: object) -> None:
+        require(
+            isinstance(estimator, Classifier), f"Tuned takes a KernelMachine, VCC or ACC, not {estimator!r}."
+        )
+        check_choice("by", self.by, ("validation", "cross_validation", "bound"))
+        check_positive("folds", self.folds, whole=True)
+        require(self.folds > 1, "folds must be 2 or more.")
+        require(
+            self.by != "bound" or not isinstance(estimator, ACC),
+            "No leave-one-out bound holds for ACC; choose by='validation' or by='cross_validation'.",
+        )
+        for name, grid in (("sigmas", self.sigmas), ("costs", self.costs)):
+            require(
+                grid is None or (np.ndim(grid) == 1 and len(grid)), f"{name} must list one or more numbers."
+            )
+
+    def _candidates(self, machine: KernelMachine, x: np.ndarray) -> list[Candidate]:
+        """The grid, from its middle outwards."""
+        has_width = make_kernel(machine.kernel).lacks_width
+        require(
+            has_width or self.sigmas is None, "sigmas were given, but the kernel has no width left to set."
+        )
+        sigmas: Sequence[float | None] = [None] if self.sigmas is None else self.sigmas
+        if self.sigmas is None and has_width and machine.sigma is None:
+            width = natural_width(x)
+            sigmas = [factor * width for factor in self._width_factors]
+        placed = []
+        for row, sigma in enumerate(sigmas):
+            costs: Sequence[float | None] = [None] if self.costs is None else self.costs
+            if self.costs is None and machine.lam is None and machine.max_norm is None:
+                spread = kernel_spread(fitted_kernel(with_settings(machine, Candidate(sigma, None)), x), x)
+                costs = [factor / spread for factor in self._cost_factors]
+            for column, cost in enumerate(costs):
+                distance = abs(row - (len(sigmas) - 1) / 2) + abs(column - (len(costs) - 1) / 2)
+                placed.append((distance, Candidate(sigma, cost)))
+        return [candidate for _, candidate in sorted(placed, key=lambda pair: pair[0])]
+
+    def _search(
+        self,
+        estimator: Classifier,
+        candidates: list[Candidate],
+        x: np.ndarray,
+        y: np.ndarray,
+        generator: np.random.Generator,
+    ) -> None:
+        """Fill in `errors_`."""
+        held_out = {
+            "bound": [],
+            "validation": [validation_split(y, generator)],
+            "cross_validation": stratified_folds(y, self.folds, generator),
+        }[self.by]
+        tasks = (delayed(_error)(with_settings(estimator, each), x, y, held_out) for each in candidates)
+        self.errors_ = dict(zip(candidates, Parallel(self.n_jobs, prefer="threads")(tasks), strict=True))
+        if self.by == "validation":
+            self.error_bound_ = validation_bound(
+                min(self.errors_.values()), len(candidates), held_out[0].sum()
+            )
+
+
+def machines_of(estimator: Classifier) -> list[KernelMachine]:
+    return [estimator] if isinstance(estimator, KernelMachine) else estimator.machines()
+
+
+def with_settings(estimator: Any, candidate: Candidate) -> Any:
+    settings = {key: value for key, value in candidate._asdict().items() if value is not None}
+    machines = [clone(machine).set_params(**settings) for machine in machines_of(estimator)]
+    if isinstance(estimator, KernelMachine):
+        return machines[0]
+    return clone(estimator).set_params(
+        machine=machines if isinstance(estimator.machine, Sequence) else machines[0]
+    )
+
+
+def _error(estimator: Any, x: np.ndarray, y: np.ndarray, held_out: list[np.ndarray]) -> float:
+    if not held_out:
+        return estimator.fit(x, y).leave_one_out_bounds().pointwise / len(x)
+    wrong = [estimator.fit(x[~held], y[~held]).predict(x[held]) != y[held] for held in held_out]
+    return float(np.concatenate(wrong).mean())
