@@ -1,0 +1,27 @@
+import pytest
+from sklearn.utils.estimator_checks import check_estimator
+
+from detector import machines
+from detector.machines import KernelMachine
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        KernelMachine(),
+        KernelMachine(loss="squared_hinge", offset="penalised"),
+        KernelMachine(loss="square", offset="none"),
+        machines.VCC(members=3),
+        machines.ACC(members=3),
+        machines.Tuned(costs=[1, 10]),
+        machines.SVDD(),
+        machines.RegularizationNetwork(),
+        machines.SupportVectorRegression(),
+        machines.GradientSelector(),
+    ],
+    ids=repr,
+)
+def test_scikit_learns_checks_pass(estimator):
+    results = check_estimator(estimator, on_fail=None, on_skip=None)
+    failures = {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
+    assert len(results) > 40 and not failures
