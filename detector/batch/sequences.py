@@ -1,6 +1,6 @@
 """Copies of videos and multi-page TIFFs, which are put together a frame at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from itertools import groupby
 from pathlib import Path
@@ -20,7 +20,7 @@ class _FailedFileError(Exception):
 
 def writing_sequences(
     outcomes: Iterable[tuple[Task, Outcome]], folders: Sequence[Path]
-) -> Iterator[tuple[Task, Outcome]]:
+) -> Generator[tuple[Task, Outcome], None, None]:
     """Pass the outcomes on. A file's copies are in place before the next file's first outcome is."""
     for source, frames in groupby(outcomes, lambda pair: pair[0].source):
         with suppress(_FailedFileError), ExitStack() as stack:
