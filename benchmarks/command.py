@@ -1,6 +1,7 @@
 """Running `detector detect` as a user would, and measuring it. Needs Linux or macOS."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -44,7 +45,8 @@ def measure(*arguments: object) -> Cost:
 
 
 def warm_up(model: str = "face") -> None:
-    """Fill the compiler's cache, which only the first run ever pays for."""
+    """Fill the compilers' caches, which only the first run ever pays for."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     measure(SAMPLES, "--model", model)
 
 

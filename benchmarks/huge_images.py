@@ -35,9 +35,8 @@ def crowd(folder: Path) -> None:
     boxes = _boxes(folder)
     cells = np.unique((boxes[:, :2] + boxes[:, 2:] / 2) // HEAD_CELL, axis=0)
     side = HEADS_ACROSS * HEAD_CELL
-    print(
-        f"{side:,}×{side:,} with {HEADS_ACROSS**2:,} heads: {cost}, {len(boxes):,} boxes on {len(cells):,} heads"
-    )
+    print(f"{side:,}×{side:,} with {HEADS_ACROSS**2:,} heads: {cost}, {len(cells):,} found")
+    print(f"{len(boxes) - len(cells):,} further boxes")
 
 
 def _boxes(folder: Path) -> np.ndarray:

@@ -32,9 +32,7 @@ def trial(images: Path, results: Path, chance: random.Random) -> None:
     resumed = results.read_bytes()
     expected, got = Counter(whole.splitlines()), Counter(resumed.splitlines())
     lost, doubled = (expected - got).total(), (got - expected).total()
-    print(
-        f"{results.suffix}: {kills} kills, {lost} lines lost, {doubled} doubled, same bytes: {resumed == whole}"
-    )
+    print(f"{results.suffix}: {kills} kills, {lost} lines lost, {doubled} doubled, equal: {resumed == whole}")
 
 
 def _size(path: Path) -> int:

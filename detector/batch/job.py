@@ -14,8 +14,9 @@ from detector.batch.memory import reserving
 from detector.batch.naming import copy_name, crop_name
 from detector.batch.tasks import Task
 from detector.io.copies import write_image
-from detector.io.images import Picture, open_image
+from detector.io.images import open_image
 from detector.io.limits import DEFAULT_MAX_PIXELS
+from detector.io.picture import Picture
 from detector.io.results.result import Result, rounded
 from detector.io.unreadable import UnreadableError
 from detector.scanning.detections import Detections

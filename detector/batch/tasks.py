@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from detector.batch.sources import Source
 from detector.io.files import suffix_of
-from detector.io.images import FORMATS, Picture, open_image
+from detector.io.images import FORMATS, open_image
+from detector.io.picture import Picture
 from detector.io.unreadable import UnreadableError
 from detector.io.video import is_video, open_video
 

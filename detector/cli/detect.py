@@ -31,9 +31,7 @@ def _archive(metavar: str | None, text: str) -> Any:
 
 
 def detect(
-    sources: Annotated[
-        list[str], typer.Argument(metavar="SOURCE...", help="Images, videos, folders or globs.")
-    ],
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE", help="Images, videos, folders or globs.")],
     model: Annotated[
         list[str] | None, _search("NAME|FILE", "face (the default), person or a model file. May be repeated.")
     ] = None,

@@ -66,7 +66,7 @@ def _plan(options: DetectOptions) -> Run:
     sources = Sources(options.sources, [*filter(None, (options.draw, options.crops, options.blur))])
     names = list(dict.fromkeys(options.model or ["face"]))
     models = [load(name) for name in names]
-    model = models[0] if len(models) == 1 else Detector.combine(models)
+    model = Detector.combine(models)
     job = Job(
         model,
         _thresholds(options, model),

@@ -3,16 +3,16 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from detector.base.errors import DetectorError, InvalidValueError
+from detector.base.errors import InvalidValueError
 from detector.io.limits import over_limit, pillow_allowing, pixel_limit
+from detector.io.picture import ImageFile, Picture
 from detector.io.pixels import bands, to_rgb
-from detector.io.unreadable import UnreadableError, reason, require_readable
+from detector.io.unreadable import UnreadableError, explained, require_readable
 
 ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray
 
@@ -33,6 +33,7 @@ FORMATS = {
 
 IMAGE_SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
 
+_TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -45,30 +46,12 @@ _TURNS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Picture:
-    """An upright image, page or frame.
-
-    Attributes:
-        pixels: (rows, columns, 3) uint8, `reduction` times smaller each way than `width` and `height`.
-        format: Pillow's name for the file's format; a video frame has none.
-        profile: the ICC profile of these colours, if the file has one.
-    """
-
-    pixels: np.ndarray
-    width: int
-    height: int
-    reduction: int = 1
-    format: str | None = None
-    profile: bytes | None = None
-
-
 def read_image(source: ImageSource) -> np.ndarray:
     """The upright image, as contiguous (height, width, 3) uint8. Of several pages, the first."""
     if isinstance(source, np.ndarray):
         return to_rgb(source)
     if isinstance(source, Image.Image):
-        with _explained(getattr(source, "filename", "") or "the image"), pillow_allowing(pixel_limit()):
+        with explained(getattr(source, "filename", "") or "the image"), pillow_allowing(pixel_limit()):
             return _upright_rgb(source)
     if not isinstance(source, str | os.PathLike):
         raise InvalidValueError(
@@ -85,29 +68,48 @@ def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
 
 
 @contextmanager
-def open_image(path: str | os.PathLike[str], max_pixels: int | None = None) -> Iterator["ImageFile"]:
+def open_image(path: str | os.PathLike[str], max_pixels: int | None = None) -> Iterator[ImageFile]:
     """The file, with nothing decoded yet. Whatever is wrong with it raises UnreadableError."""
     require_readable(path)
-    with _explained(path):
+    with explained(path):
         stream = open(path, "rb")  # noqa: PTH123, SIM115 - only the opening is explained
     with stream:
-        yield ImageFile(path, stream, pixel_limit(max_pixels))
+        yield _choose_reader(path, stream, pixel_limit(max_pixels))
 
 
-class ImageFile:
-    """An open image file. Only a TIFF has more than one page; an animation counts as its first frame."""
+def _choose_reader(path: str | os.PathLike[str], stream: BinaryIO, max_pixels: int) -> ImageFile:
+    try:
+        file = _PillowFile(path, stream, max_pixels)
+        if not file.is_misread():
+            return file
+    except UnreadableError as error:
+        stream.seek(0)
+        if stream.read(4) not in _TIFF_MARKS or not isinstance(error.__cause__, UnidentifiedImageError):
+            raise
+    from detector.io.tiff_arrays import TiffArrays
+
+    return TiffArrays(path, stream, max_pixels)
+
+
+class _PillowFile:
+    """The ImageFile for all but a few kinds of TIFF."""
 
     def __init__(self, path: str | os.PathLike[str], stream: BinaryIO, max_pixels: int) -> None:
         self._path, self._stream, self._max_pixels = path, stream, max_pixels
         with self._reading():
             self._image = self._identify()
 
+    def is_misread(self) -> bool:
+        """Pillow garbles 16-bit colour in planes, unless it is compressed, and then keeps the top byte."""
+        # tifffile needs a further package for LZW.
+        return _has_deep_planes(self._image) and self._image.info.get("compression") != "tiff_lzw"
+
     def size(self) -> tuple[int, int]:
         width, height = self._image.size
         return (height, width) if _orientation(self._image) >= 5 else (width, height)
 
     def pages(self) -> list[int]:
-        """The pages to read, without thumbnails. A damaged page is listed, and is the last."""
+        """A damaged page is listed, and is the last."""
         pages = [0]
         index = 0
         while self._image.format == "TIFF":
@@ -125,7 +127,7 @@ class ImageFile:
         return pages
 
     def read(self, page: int = 0, scale: float = 1.0) -> Picture:
-        """One page. A JPEG is decoded at a half, a quarter or an eighth if that leaves at least `scale`."""
+        """A JPEG is decoded at a half, a quarter or an eighth if that leaves at least `scale`."""
         image = self._image
         with self._reading():
             if image.format == "TIFF":
@@ -146,7 +148,7 @@ class ImageFile:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        with _explained(self._path), pillow_allowing(self._max_pixels):
+        with explained(self._path), pillow_allowing(self._max_pixels):
             try:
                 yield
             except Image.DecompressionBombError as error:
@@ -168,7 +170,7 @@ class ImageFile:
     def _deep_colour(self, page: int, coarse: np.ndarray) -> np.ndarray:
         """Pillow keeps the top byte of 16-bit colour, which is too little if the image is dim."""
         dark, bright = np.percentile(coarse[::4, ::4], [1, 99])
-        if bright - dark >= 64:
+        if bright - dark >= 64 or _has_deep_planes(self._image):
             return coarse
         import cv2
 
@@ -182,25 +184,6 @@ class ImageFile:
         return pixels if pixels.shape == coarse.shape else coarse
 
 
-@contextmanager
-def _explained(path: object) -> Iterator[None]:
-    """Decoders raise almost anything on a damaged file."""
-    try:
-        yield
-    except DetectorError:
-        raise
-    except UnidentifiedImageError as error:
-        raise UnreadableError(
-            path, "it is not an image in a known format, or its header is damaged"
-        ) from error
-    except MemoryError as error:
-        raise UnreadableError(path, "there is not enough memory to decode it") from error
-    except Exception as error:
-        from_system = isinstance(error, OSError) and error.errno is not None
-        cause = reason(error) if from_system else f"the image is damaged ({reason(error)})"
-        raise UnreadableError(path, cause) from error
-
-
 def _orientation(image: Image.Image) -> int:
     """The EXIF orientation that is still to be applied. Pillow turns a TIFF itself."""
     if image.format == "TIFF":
@@ -211,6 +194,12 @@ def _orientation(image: Image.Image) -> int:
         return int(value) if value in _TURNS else 1
     except Exception:  # viewers show an image whose metadata is damaged
         return 1
+
+
+def _has_deep_planes(image: Image.Image) -> bool:
+    tags = getattr(image, "tag_v2", {})
+    is_planar = tags.get(ExifTags.Base.PlanarConfiguration) == 2 and image.mode in ("RGB", "RGBA")
+    return is_planar and 16 in tags.get(ExifTags.Base.BitsPerSample, ())
 
 
 def _reduce(image: Image.Image, scale: float) -> int:

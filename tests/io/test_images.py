@@ -73,6 +73,23 @@ def test_16_bit_files_that_use_little_of_their_range_are_stretched(tmp_path, suf
     assert np.array_equal(read_image(tmp_path / f"a.{suffix}"), np.broadcast_to(shown, (40, 64, 3)))
 
 
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        (RGB / 255, {}),
+        (RGB.astype(np.float32) / 255, {"compression": "zlib"}),
+        (np.moveaxis(RGB, 2, 0).astype(np.uint16) * 257, {"planarconfig": "separate"}),
+        (np.moveaxis(RGB, 2, 0).astype(np.uint16) * 257, {"planarconfig": "separate", "compression": "zlib"}),
+        (np.moveaxis(RGB, 2, 0).astype(np.uint16) * 2, {"planarconfig": "separate", "compression": "zlib"}),
+    ],
+)
+def test_tiffs_from_scientific_tools(tmp_path, values, options):
+    tifffile.imwrite(tmp_path / "a.tif", np.stack([values * 0, values]), photometric="rgb", **options)
+    with open_image(tmp_path / "a.tif") as file:
+        assert (file.size(), file.pages()) == ((64, 40), [0, 1])
+        assert difference(file.read(1).pixels, RGB) < 2
+
+
 def test_a_hot_pixel_does_not_darken_the_rest():
     deep = GREY.astype(np.uint16) * 4
     deep[3, 3] = 65535
