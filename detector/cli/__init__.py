@@ -15,6 +15,7 @@ from detector.cli.messages import say
 COMMANDS: list[str] = [
     # In the order of the help page.
     "detect",
+    "train",
 ]
 
 NOTHING_DONE = 2

@@ -15,6 +15,7 @@ from detector.features.base import Representation
 REPRESENTATIONS = {
     "hog": "hog:Hog",
     "patches": "patches:PatchKernel",
+    "nystroem": "gaussian_map:GaussianMap",
     "pixels": "pixels:Pixels",
     "pca": "pca:PCA",
     "haar": "haar:Haar",

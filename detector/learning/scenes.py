@@ -1,0 +1,121 @@
+"""One class's training scenes, whether they came as labelled images, crops or backgrounds."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from detector.base.errors import DetectorError
+from detector.io.dataset import Dataset, LabelledImage
+from detector.io.images import ImageSource, image_size, read_image
+from detector.scanning import boxes as geometry
+
+CROP_MARGIN = 0.4
+"""A crop is mirrored outwards by this share of its size, so that windows can move around on it."""
+
+
+def _no_boxes() -> np.ndarray:
+    return np.zeros((0, 4))
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """An image as one class sees it.
+
+    Attributes:
+        others: boxes of other classes, which are sure not to be this one.
+        partial: it may hold unlabelled objects, so negatives come only from around its boxes.
+        background: it surely holds no object, however confident a hit is.
+        padding: for a crop, the pixels mirrored outwards along x and along y.
+    """
+
+    source: ImageSource
+    width: int
+    height: int
+    objects: np.ndarray = field(default_factory=_no_boxes)
+    ignored: np.ndarray = field(default_factory=_no_boxes)
+    others: np.ndarray = field(default_factory=_no_boxes)
+    partial: bool = False
+    background: bool = False
+    padding: tuple[int, int] | None = None
+
+    @property
+    def is_crop(self) -> bool:
+        return self.padding is not None
+
+    def read(self) -> np.ndarray:
+        pixels = read_image(self.source)
+        if self.padding is None:
+            return pixels
+        x, y = self.padding
+        return np.pad(pixels, ((y, y), (x, x), (0, 0)), "symmetric")
+
+
+def scenes_of(dataset: Dataset, label: str, partial: bool, problems: list[str]) -> list[Scene]:
+    """The scenes that can teach this class something. An unreadable one is noted in `problems`."""
+    scenes = []
+    crops = [(crop, name) for name, group in dataset.crops.items() for crop in group]
+    for item in [*dataset.images, *crops, *((crop, None) for crop in dataset.negative_crops)]:
+        try:
+            if isinstance(item, LabelledImage):
+                scene = _labelled_scene(item, label, partial)
+            else:
+                scene = _crop_scene(item[0], item[1] == label)
+        except DetectorError as error:
+            problems.append(f"Skipped: {error}")
+            continue
+        if not scene.partial or len(scene.objects) or len(scene.others):
+            scenes.append(scene)
+    return scenes
+
+
+def background_scene(source: ImageSource) -> Scene:
+    return Scene(source, *_size_of(source), background=True)
+
+
+def _size_of(source: ImageSource) -> tuple[int, int]:
+    if isinstance(source, np.ndarray):
+        return source.shape[1], source.shape[0]
+    if hasattr(source, "getexif"):
+        height, width = read_image(source).shape[:2]
+        return width, height
+    return image_size(source)
+
+
+def _labelled_scene(image: LabelledImage, label: str, partial: bool) -> Scene:
+    objects = image.objects(label)
+    usable = geometry.sizes(objects).min(1) >= 2
+    return Scene(
+        image.source,
+        *(image.size or _size_of(image.source)),
+        objects=objects[usable],
+        ignored=np.vstack([image.ignored_boxes(label), objects[~usable]]),
+        others=image.xyxy[(image.labels != label) & ~image.ignored],
+        partial=(partial or image.partial) and not image.background,
+        background=image.background,
+    )
+
+
+def _crop_scene(source: ImageSource, positive: bool) -> Scene:
+    width, height = _size_of(source)
+    x, y = round(width * CROP_MARGIN), round(height * CROP_MARGIN)
+    box = np.array([[x, y, x + width, y + height]], float)
+    size = (width + 2 * x, height + 2 * y)
+    if positive:
+        return Scene(source, *size, objects=box, partial=True, padding=(x, y))
+    return Scene(source, *size, others=box, background=True, padding=(x, y))
+
+
+def hold_out(
+    scenes: list[Scene], share: float, random: np.random.Generator
+) -> tuple[list[Scene], list[Scene]]:
+    """Scenes to learn from and scenes to keep aside, the same share of each kind. Few are all learned from."""
+    aside = np.zeros(len(scenes), bool)
+    kinds = np.array([2 * bool(len(scene.objects)) + scene.is_crop for scene in scenes])
+    for kind in range(4):
+        members = np.flatnonzero(kinds == kind)
+        if len(members) >= 8:
+            aside[random.permutation(members)[: round(share * len(members))]] = True
+    if not aside[kinds >= 2].any():
+        aside[:] = False
+    pairs = list(zip(scenes, aside, strict=True))
+    return [scene for scene, held in pairs if not held], [scene for scene, held in pairs if held]

@@ -1,0 +1,85 @@
+"""What the labelled boxes say about windows, sizes and crowding."""
+
+import numpy as np
+
+from detector.features.cells import CELL, pixels_for
+from detector.learning.scenes import Scene
+from detector.scanning import boxes as geometry
+from detector.scanning.component import UNLIMITED, SizeRange
+from detector.scanning.window import Window
+
+MOST_SHAPES = 4
+ASPECT_TOLERANCE = 0.3
+"""A window serves boxes whose aspect ratio is within this of its own, in natural logarithms."""
+
+SMALLEST_AREA = 20  # cells; below it a template has too little to go on
+THINNEST = 2.0  # cells
+LONGEST = 48.0  # cells
+
+
+def object_sizes(scenes: list[Scene]) -> np.ndarray:
+    return geometry.sizes(np.vstack([scene.objects for scene in scenes]))
+
+
+def log_aspects(sizes: np.ndarray) -> np.ndarray:
+    return np.log(sizes[:, 0] / sizes[:, 1])
+
+
+def choose_aspects(aspects: np.ndarray) -> np.ndarray:
+    """The fewest logarithmic aspect ratios that serve nearly all of these."""
+    for count in range(1, MOST_SHAPES + 1):
+        centres = np.quantile(aspects, np.linspace(0.05, 0.95, 2 * count + 1)[1::2])
+        for _ in range(10):
+            nearest = np.abs(aspects[:, None] - centres).argmin(1)
+            centres = np.array([np.median(aspects[nearest == index]) for index in np.unique(nearest)])
+        unserved = np.abs(aspects[:, None] - centres).min(1) > ASPECT_TOLERANCE
+        if unserved.mean() <= 0.08 or unserved.sum() <= 1:
+            break
+    return centres
+
+
+def affordable_cells(sizes: np.ndarray, wanted: float) -> float:
+    """A smaller window for small objects, since enlarging the image adds time but no detail."""
+    small = float(np.quantile(sizes.prod(1), 0.1)) / CELL**2
+    return float(np.clip(1.5 * small, min(SMALLEST_AREA, wanted), wanted))
+
+
+def cell_window(log_aspect: float, cells: float, margin: float) -> Window:
+    """A window of whole cells, with the border that they need, around an object of this shape and area."""
+    size = np.sqrt(cells) * np.exp([log_aspect / 2, -log_aspect / 2])
+    size *= min(max(THINNEST / size.min(), 1), LONGEST / size.max())
+    size = np.maximum(size, 0.5)
+    columns, rows = (max(round(length + 2 * margin), 3) for length in size)
+    return Window(pixels_for(columns), pixels_for(rows), float(size[0] * CELL), float(size[1] * CELL))
+
+
+def choose_size_range(scenes: list[Scene], template_height: float) -> SizeRange:
+    """The labelled heights, with more room where they vary more. Crops say little of their scale in a scene."""
+    scenes = [scene for scene in scenes if len(scene.objects)]
+    whole = [scene for scene in scenes if not scene.is_crop]
+    heights = object_sizes(whole or scenes)[:, 1]
+    if not whole:
+        return SizeRange(min(0.8 * float(np.median(heights)), 1.5 * template_height))
+    shares = np.concatenate([geometry.sizes(s.objects)[:, 1] / np.sqrt(s.width * s.height) for s in whole])
+    room = 1.2 + min(float(np.log(heights).std()), 0.5) / 2 + 2 / np.sqrt(len(heights) + 4)
+    low = max(float(np.quantile(heights, 0.02)) / room, template_height / 3)
+    return SizeRange(
+        low=low,
+        high=min(float(heights.max()) * room * 1.2, UNLIMITED),
+        low_share=float(np.quantile(shares, 0.02)) / room,
+        high_share=float(shares.max()) * room * 1.2,
+        floor=template_height,
+    )
+
+
+def choose_overlap_limits(scenes: list[Scene]) -> tuple[float, float]:
+    """Limits on overlap and on nesting that nearly all labelled objects stay under."""
+    overlaps, nestings = [np.zeros(1)], [np.zeros(1)]
+    for scene in scenes:
+        objects = scene.objects[np.argsort(scene.objects[:, 0])[:500]]
+        if len(objects):
+            apart = 1 - np.eye(len(objects))
+            overlaps.append((geometry.iou(objects, objects) * apart).max(1))
+            nestings.append((geometry.covered(objects, objects) * apart).max(1))
+    overlap, nesting = (float(np.quantile(np.concatenate(values), 0.97)) for values in (overlaps, nestings))
+    return float(np.clip(overlap + 0.05, 0.3, 0.6)), float(np.clip(nesting + 0.1, 0.65, 1.0))

@@ -1,0 +1,160 @@
+"""Detector: the public face of scanning and of the model file."""
+
+import hashlib
+import math
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from detector.base.errors import DetectorError, InvalidValueError
+from detector.base.records import Record, get, require
+from detector.io import model_file
+from detector.io.atomic import write_atomically
+from detector.io.images import ImageSource, read_image
+from detector.scanning.component import UNLIMITED, Component
+from detector.scanning.detections import Detections
+from detector.scanning.scanner import scan
+
+SHIPPED = ("face", "person")
+
+
+class Detector:
+    """A trained model. Get one from `load` or `train`. It never changes, so threads can share it.
+
+    Attributes:
+        training: how it did on held-out images when it was trained, with the trainer's advice.
+    """
+
+    def __init__(self, components: Sequence[Component], training: Record | None = None) -> None:
+        self._components = tuple(components)
+        self.training = training or {}
+        for label in self.labels:
+            if self.labels.count(label) > 1:
+                raise InvalidValueError(f"Two of the models find {label!r}; run them one at a time.")
+
+    @classmethod
+    def combine(cls, models: Sequence["Detector"]) -> "Detector":
+        """One detector that finds what all of these find, on one shared pyramid."""
+        distinct = [models[0]] if len(models) == 1 else list({m.fingerprint: m for m in models}.values())
+        if len(distinct) == 1:
+            return distinct[0]
+        return cls([component for model in distinct for component in model._components])
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(component.label for component in self._components)
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """Each class's default threshold."""
+        return {component.label: component.threshold for component in self._components}
+
+    def detect(
+        self,
+        image: ImageSource,
+        threshold: float | None = None,
+        min_size: float | None = None,
+        max_size: float | None = None,
+        exhaustive: bool = False,
+    ) -> Detections:
+        """Find the objects in one image.
+
+        Args:
+            image: a path, a Pillow image, or a grey, RGB or RGBA array.
+            threshold: the least probability to report; 0 gives every candidate. Default: each class's own.
+            min_size, max_size: the box heights to look for, in pixels. Default: each class's own.
+            exhaustive: score every window with the last stage, instead of running the cascade. Slow.
+        """
+        _check_settings(threshold, min_size, max_size)
+        found = scan(read_image(image), self._components, min_size, max_size, exhaustive)
+        if threshold is not None:
+            return found[found.scores >= threshold]
+        defaults = self.thresholds
+        return found[found.scores >= np.array([defaults[label] for label in found.labels])]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file. If that fails, any earlier file stays as it was."""
+        write_atomically(path, model_file.encode({**self._record(), "training": self.training}))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of everything that decides the detections."""
+        return hashlib.sha256(model_file.encode(self._record())).hexdigest()[:16]
+
+    def finest_scale(self, min_size: float | None = None) -> float:
+        """The largest zoom of an image that detection would make, to find objects from this height up."""
+        return max(
+            part.window.object_height / (min_size or min(component.sizes.low, component.sizes.floor) or 1)
+            for component in self._components
+            for part in (*component.templates, *component.stages)
+        )
+
+    def describe(self) -> dict[str, Any]:
+        """The classes and how each is found, as JSON values."""
+        return {
+            "classes": [_describe(component) for component in self._components],
+            "training": self.training,
+        }
+
+    def _record(self) -> Record:
+        return {"components": [component.to_record() for component in self._components]}
+
+    def __repr__(self) -> str:
+        return f"<Detector of {', '.join(self.labels)}>"
+
+
+def load(model: str | os.PathLike[str] = "face") -> Detector:
+    """Open "face", "person" or a model file. To open a file of such a name, write "./face"."""
+    path = _shipped_folder() / f"{model}.safetensors" if model in SHIPPED else Path(model)
+    if not os.path.lexists(path):
+        raise DetectorError(
+            f"There is no model {model}: give {' or '.join(SHIPPED)}, or a model file's path."
+        )
+    record = model_file.read_record(path)
+    try:
+        components = [Component.from_record(part) for part in get(record, "components", list)]
+        require(components, "it has no class")
+        return Detector(components, get(record, "training", dict))
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise model_file.damaged(path, error) from error
+
+
+def _shipped_folder() -> Path:
+    """The wheel holds the models inside the package; a checkout holds them beside it."""
+    package = Path(__file__).parent
+    return package / "shipped" if (package / "shipped").is_dir() else package.parent / "models"
+
+
+def _check_settings(threshold: float | None, min_size: float | None, max_size: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InvalidValueError(f"The threshold is a probability from 0 to 1, not {threshold}.")
+    for name, size in (("minimum", min_size), ("maximum", max_size)):
+        if size is not None and not 0 < size < math.inf:
+            raise InvalidValueError(f"The {name} size must be a positive number of pixels, not {size}.")
+    if min_size and max_size and min_size > max_size:
+        raise InvalidValueError(f"The minimum size, {min_size:g}, is above the maximum size, {max_size:g}.")
+
+
+def _describe(component: Component) -> dict[str, Any]:
+    def size(part: Any) -> str:
+        return f"{part.window.object_width:.0f}x{part.window.object_height:.0f}"
+
+    return {
+        "label": component.label,
+        "threshold": round(component.threshold, 3),
+        "min_size": round(component.sizes.low),
+        "max_size": None if component.sizes.high >= UNLIMITED else round(component.sizes.high),
+        "templates": [size(template) for template in component.templates],
+        "stages": [
+            {
+                "window": size(stage),
+                "features": "+".join(step.name for step in stage.representation.steps),
+                "classifier": stage.decision.name,
+            }
+            for stage in component.stages
+        ],
+    }

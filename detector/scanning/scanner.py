@@ -1,0 +1,82 @@
+"""The whole scan of one image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from detector.scanning import boxes as geometry
+from detector.scanning.cascade import Candidates, gather, run_stages
+from detector.scanning.component import Component
+from detector.scanning.dense import scan_levels
+from detector.scanning.detections import Detections
+from detector.scanning.exhaustive import scan_every_window
+from detector.scanning.pyramid import Pyramid
+from detector.scanning.suppression import suppress, suppress_and_vote
+
+RIVAL_OVERLAP = 0.6
+
+
+def scan(
+    image: np.ndarray,
+    components: Sequence[Component],
+    min_size: float | None = None,
+    max_size: float | None = None,
+    exhaustive: bool = False,
+) -> Detections:
+    """Every detection in an RGB uint8 image, whatever its score."""
+    pyramid = Pyramid(image)
+    limits = [_height_limits(component, pyramid, min_size, max_size) for component in components]
+    if exhaustive:
+        candidates = [
+            scan_every_window(pyramid, component.stages[-1], *heights)
+            for component, heights in zip(components, limits, strict=True)
+        ]
+    else:
+        candidates = _run_cascades(pyramid, components, limits)
+    parts = []
+    for component, found in zip(components, candidates, strict=True):
+        boxes, scores = settle(component, found, pyramid)
+        calibration = component.exhaustive_calibration if exhaustive else component.calibration
+        heights = geometry.sizes(boxes)[:, 1]
+        wanted = (heights >= (min_size or 0)) & (heights <= (max_size or np.inf))
+        parts.append(Detections(boxes, calibration(scores), np.full(len(scores), component.label))[wanted])
+    return _resolve_rivals(Detections.merge(parts), components)
+
+
+def settle(component: Component, candidates: Candidates, pyramid: Pyramid) -> Candidates:
+    """One clipped box for each object."""
+    boxes = geometry.clip(candidates.boxes, pyramid.width, pyramid.height)
+    visible = Candidates(boxes, candidates.scores).take(geometry.sizes(boxes).min(1) >= 1)
+    kept, voted = suppress_and_vote(*visible, component.overlap, component.nesting)
+    return Candidates(geometry.clip(voted, pyramid.width, pyramid.height), visible.scores[kept])
+
+
+def _height_limits(
+    component: Component, pyramid: Pyramid, min_size: float | None, max_size: float | None
+) -> tuple[float, float]:
+    """The caller's limits, else the class's own, which give way when they would leave nothing to scan."""
+    low, high = component.sizes.for_image(pyramid.width, pyramid.height)
+    return min_size or min(low, (max_size or np.inf) / 2), max_size or max(high, 2 * (min_size or 0))
+
+
+def _run_cascades(
+    pyramid: Pyramid, components: Sequence[Component], limits: list[tuple[float, float]]
+) -> list[Candidates]:
+    searches = [component.searches(*heights) for component, heights in zip(components, limits, strict=True)]
+    found = iter(scan_levels(pyramid, [search for group in searches for search in group]))
+    return [
+        run_stages(pyramid, component.stages, gather([next(found) for _ in component.templates]))
+        for component in components
+    ]
+
+
+def _resolve_rivals(found: Detections, components: Sequence[Component]) -> Detections:
+    """Where classes that exclude each other claim the same box, the likelier keeps it."""
+    kept = np.ones(len(found), bool)
+    for component in components:
+        if component.rivals:
+            contest = np.flatnonzero(np.isin(found.labels, [component.label, *component.rivals]))
+            won = np.zeros(len(found), bool)
+            won[contest[suppress(found.xyxy[contest], found.scores[contest], RIVAL_OVERLAP)]] = True
+            kept &= won | (found.labels != component.label)
+    return found[kept]

@@ -1,0 +1,29 @@
+import dataclasses
+
+import pytest
+import shapes
+
+from detector.io.labels.reading import read_dataset
+from detector.learning import trainer
+
+
+@pytest.fixture(scope="session")
+def ring_model():
+    """A small detector of the rings that `shapes.scene` draws."""
+    return trainer.train_to_plan(read_dataset(shapes.scenes(16)), ["ring"], shapes.QUICK_PLAN)
+
+
+@pytest.fixture
+def quick_training(monkeypatch):
+    """Make `train` in this process take seconds, by drawing fewer samples. Every option still counts."""
+    plan_for = trainer.plan_for
+
+    def smaller_plan(*options):
+        plan, quick = plan_for(*options), shapes.QUICK_PLAN
+        stages = tuple(
+            quick.stages[0] if stage.padded else dataclasses.replace(stage, samples=500, rounds=1)
+            for stage in plan.stages
+        )
+        return dataclasses.replace(quick, augmentation=plan.augmentation, stages=stages)
+
+    monkeypatch.setattr(trainer, "plan_for", smaller_plan)
