@@ -1,6 +1,7 @@
 """What the commands that read labels share."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +12,10 @@ from detector.io.labels.frames import LabelFrame
 _SHOWN_PROBLEMS = 10
 
 
+DatasetArgument = Annotated[
+    Path, typer.Argument(metavar="DATASET", help="A folder or a label file, in any of the known formats.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for a script to read.")]
 LabelFrameOption = Annotated[
     LabelFrame | None,
     typer.Option(

@@ -13,7 +13,7 @@ from PIL import Image
 from detector.base.errors import DetectorError
 from detector.io.dataset import Dataset
 from detector.io.images import ImageSource
-from detector.io.labels.checking import Checker
+from detector.io.labels.checking import CUT_OFF, Checker
 from detector.io.labels.discovery import Discovery
 from detector.io.labels.draft import Draft, DraftImage
 from detector.io.labels.frames import LabelFrame
@@ -58,6 +58,7 @@ def assemble(
         dataset.problems.append(_part_notice(root, present, chosen))
         entries = [entry for entry in entries if entry.part == chosen]
         crops = [crop for crop in crops if crop[2] == chosen]
+    entries = _one_entry_per_image(entries, dataset)
     used = {id(entry.draft) for entry in entries} | {id(draft) for draft, _, _ in crops}
     for draft in drafts:
         if id(draft) in used:
@@ -65,7 +66,6 @@ def assemble(
         if id(draft) in used or not (draft.images or draft.crops or found.within):
             dataset.problems += draft.problems
 
-    entries = _one_entry_per_image(entries, dataset)
     written = [box.label for entry in entries for box in entry.image.boxes]
     class_name = _class_names(written + [crop.label or "" for _, crop, _ in crops], unnamed, dataset.problems)
     checker = Checker(class_name, frame, keep_duplicates)
@@ -76,6 +76,7 @@ def assemble(
             dataset.negative_crops.append(crop.source)
         else:
             dataset.crops.setdefault(class_name(crop.label), []).append(crop.source)
+    dataset.problems.sort(key=lambda problem: CUT_OFF in problem)  # the harmless ones last
     return dataset
 
 

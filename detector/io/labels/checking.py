@@ -14,6 +14,8 @@ from detector.io.labels.frames import LabelFrame, exif_orientation, stored_size,
 Report = Callable[[str], None]
 Size = tuple[int, int]
 
+CUT_OFF = "kept, as an object that is cut off"
+
 _SLACK = 0.01  # of the image's side: tools overshoot by this much in rounding
 _SMALLEST_SIDE = 0.99  # pixels
 
@@ -109,7 +111,7 @@ def _mend(written: Edges, to_upright: Callable[[Edges], Edges], size: Size) -> t
         edges = inside
         problems.append(f"lies mostly outside the {width}×{height} image; clipped")
     elif max(-left, right - width) > 1 + _SLACK * width or max(-top, bottom - height) > 1 + _SLACK * height:
-        problems.append(f"reaches outside the {width}×{height} image; kept, as an object that is cut off")
+        problems.append(f"reaches outside the {width}×{height} image; {CUT_OFF}")
     return edges, ", and ".join(problems)
 
 

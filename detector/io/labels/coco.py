@@ -12,7 +12,7 @@ from detector.io.labels.draft import (
     from_corner_and_size,
     recorded_size,
 )
-from detector.io.labels.values import fields, flag, identifier, items, quote, records, text
+from detector.io.labels.values import fields, flag, identifier, items, number, quote, records, text
 
 
 def read_coco(document: Any, path: Path) -> Draft | None:
@@ -26,10 +26,11 @@ def read_coco(document: Any, path: Path) -> Draft | None:
         identifier(kind.get("id")): text(kind.get("name")) for kind in records(document.get("categories"))
     }
     images: dict[str, DraftImage] = {}
+    frames = set()
     for record in listed:
         key, image = identifier(record.get("id")), _image(record)
-        if record.get("error"):
-            draft.report(f"{quote(image.references[0])} is marked as failed; skipped.")
+        if number(record.get("frame")) > 0 or (record.get("time") and "frame" in record):
+            frames.add(key)
         elif images.setdefault(key, image) is not image:
             draft.report(
                 f"{quote(image.references[0])} has the id {quote(key)} of an earlier image; skipped."
@@ -39,6 +40,8 @@ def read_coco(document: Any, path: Path) -> Draft | None:
     for annotation in annotations:
         written = f"{quote(annotation.get('bbox'))} (annotation {quote(annotation.get('id'))})"
         key, category = identifier(annotation.get("image_id")), identifier(annotation.get("category_id"))
+        if key in frames:
+            continue
         if key not in images:
             draft.report(f"the box {written} is for the image id {quote(key)}, which is not listed; skipped.")
         elif names and category not in names:
@@ -50,6 +53,8 @@ def read_coco(document: Any, path: Path) -> Draft | None:
             images[key].boxes.append(
                 DraftBox(names.get(category) or category, _edges(annotation), written, ignored)
             )
+    if frames:
+        draft.report(f"{len(frames)} entries are frames of a video or later pages, not image files; skipped.")
     draft.images = list(images.values())
     return draft
 

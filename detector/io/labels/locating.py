@@ -93,7 +93,9 @@ class ImageFinder:
     def _follow(self, reference: str, folder: Path) -> list[Path]:
         bases = [folder]
         if "/" in reference:  # a bare name that exists elsewhere may well be another image
-            bases += [self._root, folder.parent, Path.cwd()]
+            bases += [self._root, folder.parent]
+            if folder.is_relative_to(Path.cwd()):  # OpenCV's and Darknet's lists start from there
+                bases.append(Path.cwd())
         paths = (absolute(base / reference) for base in bases)
         return next(([path] for path in paths if is_file(path) and _may_be_image(path)), [])
 
