@@ -6,6 +6,8 @@ from detector.base.lazy import lazy_exports
 _MODULES = {
     "Detections": "scanning.detections",
     "Detector": "model",
+    "compare": "comparison.compare",
+    "evaluate": "evaluation.evaluate",
     "load": "model",
     "train": "learning.trainer",
 }

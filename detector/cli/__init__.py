@@ -16,6 +16,10 @@ COMMANDS: list[str] = [
     # In the order of the help page.
     "detect",
     "train",
+    "compare",
+    "evaluate",
+    "convert",
+    "info",
 ]
 
 NOTHING_DONE = 2
