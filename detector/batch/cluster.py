@@ -97,7 +97,8 @@ def _connected(address: str, progress: Progress) -> Iterator[Any]:
         raise DetectorError(
             "--scheduler needs the cluster extra: pip install 'kernel-detector[cluster]'"
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks of what is said below
+    for name in ("distributed", "distributed.client"):  # they log tracebacks of what is said below
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:
