@@ -1,0 +1,100 @@
+"""The outcome of a comparison: its runs, best first."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from detector.comparison.runs import Run, Setup
+from detector.comparison.statistics import Estimate, Figures, measure
+from detector.comparison.windows import Windows
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One run, measured.
+
+    Attributes:
+        gap: how far its log AUC lies below the best run's. The intervals hold for all runs at once.
+    """
+
+    run: Run
+    figures: Figures
+    gap: Estimate
+    microseconds: float
+
+    @property
+    def beyond_noise(self) -> bool:
+        return self.gap.low > 0
+
+    def metrics(self) -> dict[str, Any]:
+        rates = self.figures.detection_rates
+        return asdict(self.run.setup) | {
+            "log_auc": asdict(self.figures.log_auc),
+            "auc": asdict(self.figures.auc),
+            "detection_rates": {f"{rate:g}": asdict(estimate) for rate, estimate in rates.items()},
+            "gap": asdict(self.gap) | {"beyond_noise": self.beyond_noise},
+            "feature_count": self.run.decision.dimension,
+            "microseconds_per_window": self.microseconds,
+        }
+
+
+def rank(runs: Sequence[Run], test: Windows, seed: int = 0) -> list[Result]:
+    """Scored runs by log AUC. Of equals, the one with fewer features comes first."""
+    pairs = zip(runs, measure([run.scores for run in runs], test.y, test.groups, seed), strict=True)
+    ranked = sorted(pairs, key=lambda pair: (-round(pair[1].log_auc.value, 9), pair[0].decision.dimension))
+    best = ranked[0][1]
+    return [
+        Result(run, figures, best.lead_over(figures, len(runs) - 1), 1e6 * run.seconds / len(test))
+        for run, figures in ranked
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `detector.compare` found.
+
+    Attributes:
+        results: best first.
+        held_out: the test windows were split off the one data set.
+        notices: a sentence for each thing that was resized, mended or left out.
+    """
+
+    results: list[Result] = field(repr=False)
+    label: str
+    training: Windows = field(repr=False)
+    test: Windows = field(repr=False)
+    held_out: bool
+    seed: int
+    notices: list[str]
+
+    @property
+    def winner(self) -> Setup:
+        return self.results[0].run.setup
+
+    @property
+    def window(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.test.pixels.shape[2], self.test.pixels.shape[1]
+
+    def names(self) -> list[str]:
+        """A short name for each result, without the classifier or kernel that all of them have."""
+        setups = [result.run.setup for result in self.results]
+        shared = [part for part in ("classifier", "kernel") if len({getattr(s, part) for s in setups}) == 1]
+        blanks: dict[str, Any] = dict.fromkeys(shared, "")
+        return [str(replace(setup, **blanks)) for setup in setups]
+
+    def train_options(self) -> dict[str, Any]:
+        """The keyword arguments with which `detector.train` builds the winner."""
+        return {"labels": [self.label], "window": self.window, **asdict(self.winner), "seed": self.seed}
+
+    def metrics(self) -> dict[str, Any]:
+        """Every figure, in JSON's types."""
+        return {
+            "label": self.label,
+            "window": list(self.window),
+            "seed": self.seed,
+            "training": self.training.counts(),
+            "test": self.test.counts() | {"held_out": self.held_out},
+            "runs": [result.metrics() for result in self.results],
+            "notices": self.notices,
+        }
