@@ -53,12 +53,17 @@ def train(
     jobs: Annotated[
         int | None, typer.Option(metavar="N", help="Threads. By default, one for each core.")
     ] = None,
+    scheduler: Annotated[
+        str | None,
+        _stage("ADDRESS", "Train a vcc's or an acc's members on the Dask cluster at this address."),
+    ] = None,
 ) -> None:
     """Learn new classes from labelled images."""
+    from detector.batch.cluster import cluster_backend
     from detector.learning import trainer
 
     _check_output(out)
-    with terminal_progress() as progress:
+    with terminal_progress() as progress, cluster_backend(scheduler, progress):
         model = trainer.train(
             dataset,
             labels=label,
