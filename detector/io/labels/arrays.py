@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
@@ -96,14 +96,12 @@ def read_memory(data: Any) -> Draft:
     if not isinstance(data, Iterable) or isinstance(data, bytes | dict):
         raise InvalidValueError(f"A data set is a path, {_MEMORY_FORMS}; not {type(data).__name__}.")
     examples = data
-    if isinstance(data, tuple) and len(data) in (2, 3) and not _is_example(data[0]):
+    if isinstance(data, tuple) and len(data) in (2, 3) and _is_column(data[0]):
         images, *columns = data
         columns[1:] = [
             [labels] * len(images) if isinstance(labels, str) else labels for labels in columns[1:]
         ]
-        if not all(
-            hasattr(column, "__len__") and len(column) == len(images) for column in (images, *columns)
-        ):
+        if not all(isinstance(column, Sized) and len(column) == len(images) for column in (images, *columns)):
             raise InvalidValueError("The images, boxes and labels need one entry for each image.")
         if len(columns) == 1 and all(np.isscalar(label) for label in columns[0]):
             crops = _stack(images, "crops", _IN_MEMORY) if isinstance(images, np.ndarray) else images
@@ -119,12 +117,12 @@ def read_memory(data: Any) -> Draft:
     return draft
 
 
-def _is_example(value: object) -> bool:
-    """Whether this is (image, boxes), as against a column of images."""
-    if not isinstance(value, tuple) or len(value) not in (2, 3):
-        return False
-    boxes = value[1]
-    return isinstance(boxes, list | tuple) or (isinstance(boxes, np.ndarray) and boxes.shape[-1:] == (4,))
+def _is_column(value: object) -> bool:
+    """Whether this is a column of images, as against one (image, boxes)."""
+    if isinstance(value, tuple) and len(value) in (2, 3):
+        second = value[1]
+        return not (isinstance(second, list | tuple) or np.shape(second)[1:] == (4,))
+    return isinstance(value, Sized) and not isinstance(value, str)
 
 
 def _source(image: object) -> ImageSource:

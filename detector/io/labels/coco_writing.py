@@ -74,7 +74,7 @@ def _file_name(image: LabelledImage, number: int, label_file: Path) -> str:
         path = label_file.with_name(f"{label_file.stem}-images") / f"{number:06}.png"
         encoded = io.BytesIO()
         Image.fromarray(image.read()).save(encoded, "png")
-        write_atomically(path, encoded.getvalue(), durable=False)
+        write_atomically(path, encoded.getvalue())
     name = relative_name(absolute(path), label_file.parent)
     # Other programs follow `..` from where a linked folder really is.
     return relative_name(absolute(path), label_file.parent.resolve()) if name.startswith("../") else name
