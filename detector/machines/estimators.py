@@ -95,7 +95,7 @@ def check_definite(kernel: Kernel, free_offset: bool) -> None:
 def warn_of_trouble(solutions: Iterable[Solution]) -> None:
     solutions = list(solutions)
     if not all(solution.converged for solution in solutions):
-        message = "The solver stopped early, at max_iter. Scale the features, lower C, or raise max_iter."
+        message = "The solver stopped short of the optimum. Scale the features, lower C, or raise max_iter."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     if any(solution.cache_overflowed for solution in solutions):
         message = (

@@ -152,7 +152,7 @@ class KernelMachine(TwoClassMachine):
         margins = signs * KernelDecision(self.kernel_, x[self.support_], self.dual_coef_, self.intercept_)(x)
         costs = self.C_ * self.example_weights(y, _checked_weights(sample_weight, len(y)))
         seen = costs > 0
-        require(not alpha[~seen].any(), "The certificate needs the weights that the machine was fitted with.")
+        require(not alpha[~seen].any(), "The certificate needs the weights that the fit was given.")
         return certify(
             self.loss,
             self.offset,

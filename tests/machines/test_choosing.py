@@ -67,7 +67,7 @@ def test_given_settings_are_kept():
     ensemble = fitted.estimator_
     assert (ensemble.machine.C, ensemble.machine.loss, ensemble.decision_.kernel.sigma) == (0.5, "square", 2)
     assert np.shape(ensemble.subsamples_) == (3, 50)
-    assert make_classifier("rlsc:lam=0.01").fit(*rings(50)).estimator_.C_ == pytest.approx(1)
+    assert pytest.approx(1) == make_classifier("rlsc:lam=0.01").fit(*rings(50)).estimator_.C_
 
 
 @pytest.mark.parametrize(("count", "positives"), [(2, 1), (40, 1), (40, 2), (2500, 5)])

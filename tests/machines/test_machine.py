@@ -69,6 +69,24 @@ def test_certificate_holds_and_fails_when_perturbed(blobs, loss, offset, kernel,
     assert not machine.certificate(x, y, weights)
 
 
+@every_variant
+def test_badly_scaled_features_do_not_stall_a_linear_machine(blobs, loss, offset):
+    x, y = blobs(300)
+    x = (x + 3) * [1e-2, 1, 1e2, 3e3]
+    assert KernelMachine("linear", loss=loss, offset=offset).fit(x, y).certificate(x, y)
+
+
+@every_variant
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_primal_solver_agrees_with_the_dual(blobs, monkeypatch, loss, offset, dtype):
+    x, y = blobs(300)
+    machine = KernelMachine(centres=25, loss=loss, offset=offset, class_weight={1: 3})
+    expected = machine.fit(x, y).decision_function(x)
+    monkeypatch.setattr("detector.machines.solvers.problem._MOST_FOR_DUAL", 0)
+    np.testing.assert_allclose(machine.fit(x.astype(dtype), y).decision_function(x), expected, atol=5e-3)
+    assert machine.n_iter_ < 100
+
+
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_penalised_offset_is_the_kernel_plus_one(blobs, loss):
     x, y = blobs()
@@ -116,8 +134,8 @@ def test_conditionally_definite_kernels_need_a_free_offset(blobs, kernel, loss):
 def test_an_indefinite_kernel_warns_and_has_no_certificate(blobs, loss, offset):
     x, y = blobs(gap=4)
     with pytest.warns(IndefiniteKernelWarning):
-        machine = KernelMachine("tanh:scale=0.2", loss=loss, offset=offset).fit(x, y)
-    assert machine.score(x, y) > 0.9
+        machine = KernelMachine("tanh:scale=0.2", C=0.01, loss=loss, offset=offset).fit(x, y)
+    assert np.corrcoef(machine.decision_function(x), y)[0, 1] > 0.9
     with pytest.raises(DetectorError, match="indefinite"):
         machine.certificate(x, y)
 
@@ -135,6 +153,17 @@ def test_nystrom_comes_close_in_float32(blobs):
     (x, y), (held, truth) = blobs(1500, gap=2), blobs(2000, gap=2, seed=1)
     machine = KernelMachine(centres=150).fit(x.astype("f"), y)
     assert machine.score(held, truth) == pytest.approx(SVC().fit(x, y).score(held, truth), abs=0.005)
+
+
+def test_an_unbounded_indefinite_problem_is_refused(blobs):
+    with pytest.warns(IndefiniteKernelWarning), pytest.raises(DetectorError, match="no minimum"):
+        KernelMachine("tanh", loss="squared_hinge", C=100).fit(*blobs())
+
+
+def test_features_too_large_for_the_arithmetic_warn(blobs):
+    x, y = blobs()
+    with pytest.warns(ConvergenceWarning, match="Scale the features"):
+        KernelMachine("linear").fit(x * 1e9, y)
 
 
 def test_a_full_cache_warns_and_changes_nothing(blobs):

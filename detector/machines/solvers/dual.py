@@ -13,13 +13,15 @@ import dataclasses
 import numpy as np
 
 from detector.base.compiling import compiled
+from detector.base.records import require
 from detector.machines.solvers.grams import Gram
 
 SMALL_PROBLEM = 512
-_NEWCOMERS = 256
+_FEWEST_NEW = 64
 _MOST_KEPT = 3072
 _MOST_POLISHED = 1000
 _FLAT = 1e-12
+_RUNAWAY = 1e50
 _BARRED = 1e100
 
 
@@ -55,6 +57,10 @@ class Dual:
             self.steps += max(
                 1, descend(self._block(rows), values, residuals, *box, goal, max_steps - self.steps)
             )
+            require(
+                np.abs(residuals).max() < _RUNAWAY,
+                "The problem has no minimum with this kernel and C. Lower C, or choose a definite kernel.",
+            )
             self._move(rows, values)
         self._polish(gap)
         return True
@@ -73,20 +79,26 @@ class Dual:
         return np.flatnonzero((self.low < self.coefficients) & (self.coefficients < self.high))
 
     def _working_set(self, shuffler: np.random.Generator) -> np.ndarray:
-        """The free coefficients, and those that most want to rise and to fall."""
+        """The free coefficients, those that most want to rise and to fall, and others that want to.
+
+        The worst offenders resemble each other, so that a few steps satisfy them all. Those drawn at
+        random keep a round productive when labels are noisy.
+        """
         if len(self.targets) <= SMALL_PROBLEM:
             return np.arange(len(self.targets))
         free = shuffler.permutation(self._free_rows())[:_MOST_KEPT]
-        count = max(_NEWCOMERS // 2, len(free) // 4, np.count_nonzero(self.coefficients) // 16)
-        others = np.setdiff1d(np.arange(len(self.targets)), free, assume_unique=True)
-        if self.steps == 0:  # all residuals tie, and the examples may be sorted
-            shuffler.shuffle(others)
+        count = min(
+            _MOST_KEPT // 8, max(_FEWEST_NEW, len(free) // 8, np.count_nonzero(self.coefficients) // 32)
+        )
+        others = np.ones(len(self.targets), bool)
+        others[free] = False
+        level = np.median(self.residuals[free]) if self.balanced and len(free) else 0.0
         chosen = [free]
-        for room, sign in ((self.coefficients < self.high, -1), (self.coefficients > self.low, 1)):
-            rows = others[room[others]]
-            if len(rows) > (most := min(count, _MOST_KEPT // 4)):
-                rows = rows[np.argpartition(sign * self.residuals[rows], most)[:most]]
-            chosen.append(rows)
+        for room, sign in ((self.coefficients < self.high, 1), (self.coefficients > self.low, -1)):
+            rows = shuffler.permutation(np.flatnonzero(others & room))
+            wants = sign * (self.residuals[rows] - level)
+            chosen.append(rows[np.argpartition(-wants, count)[:count]] if len(rows) > count else rows)
+            chosen.append(rows[wants > 0][:count])
         return np.unique(np.concatenate(chosen))
 
     def _block(self, rows: np.ndarray) -> np.ndarray:
@@ -148,7 +160,7 @@ def _descend_by_pairs(
             if residuals[k] - cannot_rise[k] > top:
                 i, top = k, residuals[k] - cannot_rise[k]
             bottom = min(bottom, residuals[k] + cannot_fall[k])
-        if top - bottom <= goal:
+        if not goal < top - bottom < _BARRED:
             return step
         row_i = block[i]
         for k in range(size):
@@ -193,7 +205,7 @@ def _descend_singly(
         for k in range(size):
             wants[k] = max(residuals[k] * (values[k] < high[k]), -residuals[k] * (values[k] > low[k]))
         i = _largest(wants)
-        if wants[i] <= goal:
+        if not goal < wants[i] < _BARRED:
             return step
         row_i, alone = block[i], residuals[i] / diagonal[i]
         for k in range(size):

@@ -9,14 +9,18 @@ from scipy.optimize import brentq
 from detector.base.errors import InvalidValueError
 from detector.machines.kernels.algebra import Kernel
 from detector.machines.kernels.families import Linear
-from detector.machines.solvers import least_squares
 from detector.machines.solvers.dual import SMALL_PROBLEM, Dual
 from detector.machines.solvers.grams import FactoredGram, Gram, LazyGram, StoredGram, whole_gram
+from detector.machines.solvers.least_squares import solve_least_squares
 from detector.machines.solvers.memory import budget, require_memory
+from detector.machines.solvers.newton import Primal
 from detector.machines.solvers.nystrom import NystromGram
 from detector.machines.splits import draw_evenly
 
 _NORM_SEARCH_DECADES = 6
+# On explicit features the dual solver is the quicker, unless examples are many or it crawls.
+_MOST_FOR_DUAL = 20_000
+_PATIENCE_PER_EXAMPLE = 50
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,7 +108,7 @@ class _Trainer:
             )
             centres = draw_evenly(self.signs, problem.centres, np.random.default_rng(seed))
             return NystromGram(problem.kernel, self.x, centres)
-        if isinstance(problem.kernel, Linear) and count > max(dimension, SMALL_PROBLEM):
+        if isinstance(problem.kernel, Linear) and count > dimension:
             return FactoredGram(np.ascontiguousarray(self.x, float))
         if problem.loss == "square":
             remedy = "Set centres=2000 for the Nyström solver, use a VCC of small subsamples"
@@ -117,9 +121,13 @@ class _Trainer:
     def at(self, cost: float) -> Solution:
         if self.gram is None:
             return self._least_squares(cost)
-        if self.problem.loss == "square" and isinstance(self.gram, FactoredGram):
-            return self._least_squares_on_features(cost, self.gram)
-        return self._dual(cost, self.gram)
+        if not isinstance(self.gram, FactoredGram):
+            return self._dual(cost, self.gram, self.problem.max_iter)
+        if self.problem.loss != "square" and len(self.x) <= _MOST_FOR_DUAL:
+            patience = min(self.problem.max_iter, _PATIENCE_PER_EXAMPLE * len(self.x))
+            if (solution := self._dual(cost, self.gram, patience)).converged:
+                return solution
+        return self._primal(cost, self.gram)
 
     def within_norm(self, limit: float) -> Solution:
         """The norm grows with C, so bracket the limit by decades and then close in."""
@@ -139,37 +147,53 @@ class _Trainer:
 
     def _least_squares(self, cost: float) -> Solution:
         ridge = 0.5 / (cost * self.weights)
-        coefficients, offset = least_squares.solve_exactly(
+        coefficients, offset = solve_least_squares(
             self.problem.kernel, self.x, self.signs, ridge, self.problem.offset
         )
         return self._solution(cost, coefficients, offset, self.signs - ridge * coefficients)
 
-    def _least_squares_on_features(self, cost: float, gram: FactoredGram) -> Solution:
-        costs = cost * self.weights
-        weights, offset = least_squares.solve_on_features(
-            gram.features, self.signs, costs, self.problem.offset
-        )
-        outputs = gram.features @ weights.astype(gram.features.dtype) + offset
-        return self._solution(cost, 2 * costs * (self.signs - outputs), offset, outputs, weights)
+    def _primal(self, cost: float, gram: FactoredGram) -> Solution:
+        problem = self.problem
+        primal = Primal(gram, self.signs, cost * self.weights, problem.loss, problem.offset)
+        converged = primal.solve(problem.tol, problem.max_iter)
+        weights, offset = primal.point[:-1], primal.point[-1]
+        if not isinstance(gram, NystromGram):
+            # The answer is kept as a sum over examples, which huge features round beyond use.
+            summed = gram.times(np.arange(len(self.x)), primal.coefficients) + offset
+            converged &= bool(np.abs(summed - primal.outputs).max() < max(problem.tol, 0.01))
+        solution = self._solution(cost, primal.coefficients, offset, primal.outputs, weights)
+        solution.steps, solution.converged = primal.steps, converged
+        return self._with_offset_interval(solution)
 
-    def _dual(self, cost: float, gram: Gram) -> Solution:
+    def _dual(self, cost: float, gram: Gram, max_steps: int) -> Solution:
         problem, signs, costs = self.problem, self.signs, cost * self.weights
         hinge = problem.loss == "hinge"
         reach = signs * (costs if hinge else np.inf)
         ridge = np.zeros(len(signs)) if hinge else 0.5 / costs
         bias, free = float(problem.offset == "penalised"), problem.offset == "free"
         dual = Dual(gram, signs, np.minimum(reach, 0), np.maximum(reach, 0), ridge, bias, free)
-        converged = dual.solve(problem.tol, problem.max_iter)
-        least, greatest = dual.offset_limits()
-        free_offset = (least + greatest) / 2 if free else 0.0
+        converged = dual.solve(problem.tol, max_steps)
+        free_offset = sum(dual.offset_limits()) / 2 if free else 0.0
         outputs = signs - dual.residuals - ridge * dual.coefficients + free_offset
         solution = self._solution(
             cost, dual.coefficients, free_offset + bias * dual.coefficients.sum(), outputs
         )
-        if free and hinge and greatest - least > problem.tol:
-            solution.offset_interval = least, greatest
         solution.steps, solution.converged = max(dual.steps, 1), converged
         solution.cache_overflowed = isinstance(gram, LazyGram) and gram.overflowed
+        return self._with_offset_interval(solution)
+
+    def _with_offset_interval(self, solution: Solution) -> Solution:
+        """The hinge's free offset can slide until a margin reaches 1 that its α does not allow past it."""
+        if (self.problem.loss, self.problem.offset) != ("hinge", "free"):
+            return solution
+        slides, shares = self.signs * (1 - solution.margins), solution.alpha / (solution.C * self.weights)
+        below_cost, above_zero = shares < 1 - 1e-9, shares > 1e-9
+        down = slides[np.where(self.signs > 0, below_cost, above_zero)].max(initial=-np.inf)
+        up = slides[np.where(self.signs > 0, above_zero, below_cost)].min(initial=np.inf)
+        if self.problem.tol < up - down < np.inf:
+            solution.offset_interval = float(solution.offset + down), float(solution.offset + up)
+            solution.offset += float(down + up) / 2
+            solution.margins += self.signs * (down + up) / 2
         return solution
 
     def _solution(
