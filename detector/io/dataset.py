@@ -42,7 +42,8 @@ class LabelledImage:
         return self.xyxy[(self.labels == label) & ~self.ignored]
 
     def ignored_boxes(self, label: str) -> np.ndarray:
-        return self.xyxy[(self.labels == label) & self.ignored]
+        """An ignore box without a class holds for every class."""
+        return self.xyxy[((self.labels == label) | (self.labels == UNNAMED)) & self.ignored]
 
 
 @dataclass

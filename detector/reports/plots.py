@@ -60,7 +60,8 @@ def counts(results: list[ClassResult]) -> Figure:
     most = 1
     for index, result in enumerate(results):
         pairs, images = np.unique(np.column_stack(result.counts()), axis=0, return_counts=True)
-        axes.scatter(*pairs.T, s=22 * np.sqrt(images), color=line_style(index)[0], alpha=0.55, linewidths=0)
+        labelled, found = pairs.T
+        axes.scatter(labelled, found, 22 * np.sqrt(images), line_style(index)[0], alpha=0.55, linewidths=0)
         most = max(most, pairs.max())
     limits = (-0.06 * most, 1.06 * most)
     axes.plot(limits, limits, color="#8a94a0", linewidth=0.8, zorder=0)

@@ -67,7 +67,9 @@ def assemble(
             dataset.problems += draft.problems
 
     written = [box.label for entry in entries for box in entry.image.boxes]
-    class_name = _class_names(written + [crop.label or "" for _, crop, _ in crops], unnamed, dataset.problems)
+    class_name = _class_names(
+        written + [crop.label for _, crop, _ in crops if crop.label is not None], unnamed, dataset.problems
+    )
     checker = Checker(class_name, frame, keep_duplicates)
     for entry in entries:
         _add_image(entry, checker, dataset)
@@ -99,9 +101,8 @@ def _embedded(image: DraftImage) -> list[ImageSource]:
 
 
 def _part_of(draft: Draft, root: Path) -> str:
-    if not lies_in(draft.file, root):
-        return ""
-    names = absolute(draft.file).relative_to(absolute(root)).parts
+    inside = lies_in(draft.file, root)
+    names = absolute(draft.file).relative_to(absolute(root)).parts if inside else (draft.file.name,)
     return part_named(names[:-1]) or ("" if draft.per_image else part_named(names[-1:]))
 
 
@@ -143,18 +144,27 @@ def _describe(draft: Draft) -> str:
 
 
 def _class_names(written: list[str], unnamed: str, problems: list[str]) -> Callable[[str], str]:
-    """Spellings of a word that differ only in letter case become the commonest one."""
+    """Spellings of one word become the commonest. Boxes without a name join a sole class."""
     counts = Counter(written)
-    clean = {label: _printable(label) or unnamed for label in counts}
+    clean = {label: _printable(label) for label in counts}
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for label, name in clean.items():
-        spellings[name.casefold() if len(name) >= _SHORTEST_WORD else name][name] += counts[label]
+        if name:
+            spellings[_word(name)][name] += counts[label]
     final = {}
-    for uses in spellings.values():
-        commonest = uses.most_common(1)[0][0]
+    for word, uses in spellings.items():
+        commonest = max(uses, key=lambda name: (uses[name], name == word))
         final.update(dict.fromkeys(uses, commonest))
         problems += [f"The class {name!r} was read as {commonest!r}." for name in uses if name != commonest]
+    final[""] = next(iter(final.values())) if len(spellings) == 1 else unnamed
+    if spellings and (nameless := sum(counts[label] for label, name in clean.items() if not name)):
+        problems.append(f"No class is given for {nameless} of the objects; {final['']!r} was used.")
     return lambda label: final[clean[label]]
+
+
+def _word(name: str) -> str:
+    word = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+    return word if len(word) >= _SHORTEST_WORD else name
 
 
 def _printable(label: str) -> str:

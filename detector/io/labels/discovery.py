@@ -1,5 +1,6 @@
 """Finding the labels that a user means by naming a folder or a file."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +24,8 @@ from detector.io.labels.locating import (
     is_image,
     lies_in,
 )
-from detector.io.labels.parts import is_part
+from detector.io.labels.parsing import read_text
+from detector.io.labels.parts import is_part, part_named
 from detector.io.labels.yolo_config import YAML_SUFFIXES, YoloConfig, is_config, listed_images, read_config
 
 
@@ -85,17 +87,28 @@ def _in_folder(folder: Path) -> Discovery:
         _apply_listing(configs, found)
     if not found.drafts and found.images:
         _look_outside(found)
-    if not found.drafts and (found.problems or not found.images):
-        causes = found.problems[:2] or [
-            f"It needs images, or labels in one of these formats: {FORMAT_NAMES}."
+    return found if found.drafts else _as_crops(found, files)
+
+
+def _as_crops(found: Discovery, files: list[Path]) -> Discovery:
+    """Images without labels are crops, unless there are signs of labels that could not be read."""
+    crops = read_crop_folders(found.root, found.images)
+    if not any(crop.label is None for crop in crops.crops):
+        names = {fold(image.name) for image in found.images}
+        causes = found.problems or [
+            f"{path} names its images, but is not {FORMAT_NAMES}. If the images are crops, move it away."
+            for path in files
+            if path.suffix.lower() in (".json", ".xml", ".csv") and is_file(path) and _mentions(path, names)
         ]
-        raise DetectorError(" ".join([f"{folder} holds no labels that can be read.", *causes]))
-    if not found.drafts:
-        found.drafts = [read_crop_folders(folder, found.images)]
-        if unknown := [path for path in files if path.suffix.lower() in (".json", ".xml", ".csv")]:
-            found.problems.append(f"{unknown[0]} is in none of the known label formats.")
-        found.images = []
-    return found
+        if causes or not found.images:
+            causes = causes[:2] or [f"It needs images, or labels as {FORMAT_NAMES}."]
+            raise DetectorError(" ".join([f"{found.root} holds no labels that can be read.", *causes]))
+    return Discovery(found.root, [crops], found.problems)
+
+
+def _mentions(path: Path, names: set[str]) -> bool:
+    words = re.split(r"[\"'<>,;/\\\t\n]", fold(read_text(path)[0][:100_000]))
+    return not names.isdisjoint(words)
 
 
 def _apply_listing(paths: list[Path], found: Discovery) -> None:
@@ -117,6 +130,7 @@ def _look_outside(found: Discovery) -> None:
     beside = [path for holder in holders for path in children(holder)]
     if not (fold(folder.name) in IMAGE_FOLDERS or is_part(folder.name) or len(holders) > 1):
         beside = [path for path in beside if fold(folder.name) in fold(path.stem)]
+    beside = [path for path in beside if part_named([path.name]) in ("", part_named(folder.parts[-2:]))]
     label_folders = {path for path in beside if fold(path.name) in LABEL_FOLDERS}
     image_folders = {image.parent for image in found.images}
     label_folders |= set(filter(None, (yolo.counterpart(path, "images", "labels") for path in image_folders)))
@@ -126,7 +140,12 @@ def _look_outside(found: Discovery) -> None:
     )
     finder = ImageFinder(folder)
     for draft in drafts:
-        sources = (source for image in draft.images for source in finder.sources_of(image, draft.file))
+        sources = (
+            source
+            for image in draft.images
+            if image.boxes or draft.per_image or image.background
+            for source in finder.sources_of(image, draft.file)
+        )
         if not draft.predicted and any(lies_in(source, folder) for source in sources):
             found.drafts.append(draft)
     if found.drafts:

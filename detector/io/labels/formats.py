@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from detector.base.errors import DetectorError
 from detector.io.labels.arrays import read_npz
 from detector.io.labels.box_csv import read_results_csv, read_tensorflow_csv
 from detector.io.labels.coco import read_coco
@@ -33,6 +34,8 @@ def read_label_file(path: Path) -> Draft | str:
         return read_npz(path)
     content, guess = read_text(path)
     first = content.lstrip()[:1]
+    if not first and suffix != ".txt":
+        raise DetectorError(f"{path} is empty.")
     if suffix == ".xml" or first == "<":
         root = parse_xml(content, path)
         drafts = (read(root, path) for read in _XML_READERS)

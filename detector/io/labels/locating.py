@@ -129,7 +129,8 @@ class ImageFinder:
 
     def _index(self, scope: Path) -> dict[str, list[Path]]:
         if scope not in self._indexes:
-            self._indexes[scope] = index = defaultdict(list)
+            index: dict[str, list[Path]] = defaultdict(list)
+            self._indexes[scope] = index
             with suppress(DetectorError):  # a folder that cannot be listed holds nothing
                 for path in find_images(scope):
                     index[fold(path.stem)].append(path)
@@ -148,7 +149,7 @@ def _from_url(reference: str) -> str:
 
 def _best(paths: Iterable[Path], wanted: PurePosixPath, label_file: Path) -> list[Path]:
     """Prefer the longest shared end of the path, then folders that the label file's own path names."""
-    label_path = fold(label_file.as_posix())
+    label_path = fold("/".join(label_file.parts[-2:]))
 
     def rank(path: Path) -> tuple[int, int, int]:
         parts = [fold(part) for part in path.parts]

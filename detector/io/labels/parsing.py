@@ -132,7 +132,7 @@ def parse_yaml(content: str, path: Path) -> Any:
     """Every scalar stays a string, so that classes called `no` or `010` keep their names."""
     if len(content) > MAX_YAML_CHARACTERS:
         raise DetectorError(f"{path} is over the limit of {MAX_YAML_CHARACTERS:,} characters for YAML.")
-    content = content.expandtabs(2)
+    content = content.expandtabs(2).replace("\xa0", " ")
     try:
         depth = 0
         for event in yaml.parse(content, yaml.BaseLoader):

@@ -94,7 +94,7 @@ def _choice(value: object) -> str:
 
 def _edges(shape: dict[str, Any]) -> Edges:
     kind = text(shape.get("name")).lower()
-    if kind == "rect":
+    if "width" in shape:
         return from_corner_and_size([shape.get(name) for name in ("x", "y", "width", "height")])
     if kind in ("circle", "ellipse", "point"):
         radius = shape.get("r", 0 if kind == "point" else None)

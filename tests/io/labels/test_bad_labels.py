@@ -83,6 +83,17 @@ def test_class_names_are_joined_by_case_unless_they_are_letters():
     assert dataset.problems == ["The class 'café' was read as 'Café'."]
 
 
+def test_boxes_without_a_class_join_the_only_one():
+    boxes = [[x, 0, 40, 40] for x in range(3)]
+    for labels, counts in (
+        (["cat", "", "cat."], {"cat": 3}),
+        (["cat", "", "dog"], {"cat": 1, "dog": 1, "object": 1}),
+    ):
+        dataset = read_dataset([(np.zeros((50, 50)), boxes, labels)])
+        assert dataset.counts() == counts
+        assert "No class is given for 1 of the objects" in dataset.problems[-1]
+
+
 def write_turned(path, orientation):
     """A 200×100 file with a white patch at 10, 20, 60, 50 of its stored pixels."""
     pixels = np.zeros((100, 200), np.uint8)
@@ -126,9 +137,17 @@ def test_one_broken_file_stops_no_other(tmp_path):
     assert "second.xml is not valid XML" in dataset.problems[0]
 
 
-def test_images_with_only_a_broken_label_file_are_not_taken_for_crops(tmp_path):
-    write_image(tmp_path / "a.png"), write(tmp_path / "labels.json", '{"images": [\n{"id": 1,,')
-    with pytest.raises(DetectorError, match=r"labels\.json is not valid JSON at line 2"):
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("labels.json", '{"images": [\n{"id": 1,,', "is not valid JSON at line 2"),
+        ("labels.json", '[{"picture": "a.png", "box": [1, 2, 3, 4]}]', "names its images, but is not COCO"),
+        ("labels.csv", "", "is empty"),
+    ],
+)
+def test_images_whose_labels_cannot_be_read_are_not_taken_for_crops(name, text, message, tmp_path):
+    write_image(tmp_path / "a.png"), write(tmp_path / name, text)
+    with pytest.raises(DetectorError, match=f"{name} {message}"):
         read_dataset(tmp_path)
 
 

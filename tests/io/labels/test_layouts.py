@@ -84,6 +84,14 @@ def test_a_folder_of_images_finds_the_labels_next_to_it(writer, inner, tmp_path)
     assert rows_of(read_dataset(tmp_path / "set" / inner)) == ROWS
 
 
+def test_a_parts_folder_takes_only_its_own_labels_from_next_to_it(tmp_path):
+    for part in ("train", "test"):
+        write_image(tmp_path / part / "1.png")
+        write(tmp_path / f"{part}_labels.csv", f"filename,class,xmin,ymin,xmax,ymax\n1.png,{part},1,1,9,9\n")
+    for part in ("train", "test"):
+        assert read_dataset(tmp_path / part).counts() == {part: 1}
+
+
 def test_images_labelled_in_two_formats_count_once_and_detections_not_at_all(tmp_path):
     samples.labelme(tmp_path), samples.via_json(tmp_path), write_image(tmp_path / "other.png")
     detections = coco_document({"first.png": [BOX], "other.png": [BOX]})
