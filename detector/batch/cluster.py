@@ -76,7 +76,6 @@ def _outcome(client: Any, future: Any, task: "Task", progress: Progress) -> "Out
     from distributed import KilledWorker
 
     from detector.batch.job import Outcome
-    from detector.io.results.result import Result
 
     while True:
         try:
@@ -85,8 +84,7 @@ def _outcome(client: Any, future: Any, task: "Task", progress: Progress) -> "Out
         except TimeoutError:
             _wait_for_a_worker(client, progress)
         except KilledWorker:
-            error = "every worker that tried it died"
-            return Outcome(Result(task.source.name, task.frame, task.time, error=error))
+            return Outcome.failed(task, "every worker that tried it died")
 
 
 @contextmanager

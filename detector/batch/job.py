@@ -3,14 +3,15 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
-from detector.batch.memory import reserving
+from detector.batch import memory
 from detector.batch.naming import copy_name, crop_name
 from detector.batch.tasks import Task
 from detector.io.copies import write_image
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 Painter = Callable[[np.ndarray, Detections], Image.Image]
 """Makes a new image from RGB pixels and what was found in them."""
 
+Reserving = Callable[[int], AbstractContextManager[None]]
+"""Waits until memory has room for this many pixels, and holds it."""
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -34,6 +38,10 @@ class Outcome:
 
     result: Result
     painted: list[np.ndarray] = field(default_factory=list)
+
+    @classmethod
+    def failed(cls, task: Task, cause: str) -> "Outcome":
+        return cls(Result(task.source.name, task.frame, task.time, error=cause))
 
 
 @dataclass(frozen=True)
@@ -57,22 +65,21 @@ class Job:
     crops: Path | None = None
     home: str = ""
 
-    def __call__(self, task: Task) -> Outcome:
+    def __call__(self, task: Task, reserving: Reserving = memory.reserving) -> Outcome:
         """A file that cannot be read gives an error result; an output that cannot be written raises."""
-        blank = Result(task.source.name, task.frame, task.time)
         try:
             if task.error is not None:
-                return Outcome(replace(blank, error=task.error))
+                return Outcome.failed(task, task.error)
             if task.picture is not None:
                 with reserving(task.pixels):
-                    return self._finish(task, blank, task.picture, self._detect(task.picture))
-            return self._do_still(task, blank)
+                    return self._finish(task, task.picture, self._detect(task.picture))
+            return self._do_still(task, reserving)
         except UnreadableError as error:
-            return Outcome(replace(blank, error=error.cause))
+            return Outcome.failed(task, error.cause)
         except MemoryError:
-            return Outcome(replace(blank, error="there is not enough memory for it"))
+            return Outcome.failed(task, "there is not enough memory for it")
 
-    def _do_still(self, task: Task, blank: Result) -> Outcome:
+    def _do_still(self, task: Task, reserving: Reserving) -> Outcome:
         path = os.path.join(self.home, task.source.name)  # noqa: PTH118 - a Path would intern each name
         scale = self.model.finest_scale(self.min_size) if self.min_size else 1.0
         with (
@@ -85,7 +92,7 @@ class Job:
             if picture.reduction > 1 and (self.copies or (self.crops and len(found))):
                 with open_image(path, self.max_pixels) as again:
                     picture = again.read()
-            return self._finish(task, blank, picture, found)
+            return self._finish(task, picture, found)
 
     def _detect(self, picture: Picture) -> Detections:
         found = self.model.detect(
@@ -103,7 +110,7 @@ class Job:
         zoom = size / (picture.pixels.shape[1::-1] * 2)
         return Detections(np.minimum(found.xyxy * zoom, size), found.scores, found.labels)
 
-    def _finish(self, task: Task, blank: Result, picture: Picture, found: Detections) -> Outcome:
+    def _finish(self, task: Task, picture: Picture, found: Detections) -> Outcome:
         if self.crops:
             self._write_crops(Path(self.home, self.crops), task, picture, found)
         painted = []
@@ -114,9 +121,10 @@ class Job:
                 write_image(path, image, picture.format or "PNG", picture.profile)
             else:
                 painted.append(np.asarray(image))
-        return Outcome(
-            replace(blank, width=picture.width, height=picture.height, found=rounded(found)), painted
+        result = Result(
+            task.source.name, task.frame, task.time, picture.width, picture.height, rounded(found)
         )
+        return Outcome(result, painted)
 
     def _write_crops(self, folder: Path, task: Task, picture: Picture, found: Detections) -> None:
         is_lossy = picture.format in (None, "JPEG", "HEIF", "AVIF")

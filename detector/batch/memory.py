@@ -25,12 +25,17 @@ def pixel_budget() -> int:
     return memory // _BYTES_PER_PIXEL
 
 
+def has_room(reserved: int, pixels: int) -> bool:
+    """An image that is over the whole budget runs alone."""
+    return reserved == 0 or reserved + pixels <= pixel_budget()
+
+
 @contextmanager
 def reserving(pixels: int) -> Iterator[None]:
-    """Wait until there is room for an image. One that is over the whole budget runs alone."""
+    """Wait until this process's other threads leave room for an image."""
     global _reserved
     with _changed:
-        _changed.wait_for(lambda: _reserved == 0 or _reserved + pixels <= pixel_budget())
+        _changed.wait_for(lambda: has_room(_reserved, pixels))
         _reserved += pixels
     try:
         yield

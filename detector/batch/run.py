@@ -43,7 +43,7 @@ class Run:
         with ExitStack() as stack:
             # The cluster comes first, so that a wrong address leaves earlier results as they were.
             if self.scheduler is None:
-                workers = stack.enter_context(local_workers(job, self.jobs))
+                workers = stack.enter_context(local_workers(job, self.jobs, len(self.sources)))
             else:
                 from detector.batch.cluster import cluster_workers
 

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from detector.batch.job import Job, Outcome
@@ -13,6 +13,7 @@ from detector.batch.tasks import Task
 
 Workers = Callable[[Iterable[Task]], Iterator[tuple[Task, Outcome]]]
 
+_MANY_FILES = 32
 _TASKS_AHEAD_PER_WORKER = 8  # enough that one slow image leaves no core idle
 
 
@@ -21,10 +22,19 @@ def core_count() -> int:
 
 
 @contextmanager
-def local_workers(job: Job, jobs: int) -> Iterator[Workers]:
-    """With one job, all is done in the calling thread."""
+def local_workers(job: Job, jobs: int, files: int) -> Iterator[Workers]:
+    """The calling thread for one job, threads for a few files, and processes for many.
+
+    Threads start at once and share frames without copying, but part of each detection holds the GIL.
+    """
     if jobs == 1:
         yield lambda tasks: ((task, job(task)) for task in tasks)
+        return
+    if files >= _MANY_FILES:
+        from detector.batch.processes import ProcessPool
+
+        with closing(ProcessPool(job, jobs)) as processes:
+            yield lambda tasks: in_order(tasks, processes.start, lambda: jobs)
         return
     pool = ThreadPoolExecutor(jobs)
     try:

@@ -9,6 +9,7 @@ from PIL import Image, ImageCms
 from pycocotools.coco import COCO
 from squares import lines, save, save_video, scene, start
 
+from detector.batch import processes
 from detector.io.labels.reading import read_dataset
 from detector.io.results.result import rounded
 from detector.scanning.detections import Detections
@@ -82,11 +83,14 @@ def test_rounded_boxes_stay_inside_the_image():
     assert np.abs(boxes[:, :2] + boxes[:, 2:] - xyxy[:, 2:]).max() < 0.011
 
 
-def test_any_number_of_jobs_gives_the_same_results(detect):
-    for number in range(60):
+@pytest.mark.parametrize(("count", "start_method"), [(9, None), (60, "fork"), (60, "spawn")])
+def test_threads_and_processes_give_the_same_results_as_one_job(detect, monkeypatch, count, start_method):
+    monkeypatch.setattr(processes, "START_METHOD", start_method)
+    for number in range(count):
         save(f"p/{number}.png", scene([(number, 8, 16)], size=(96, 64 + 400 * (number % 5 == 0))))
     save_video("p/3.mp4", 30)
-    assert detect("p", "--jobs", 1).stdout == detect("p", "--jobs", 3).stdout
+    assert detect("p", "--jobs", 1, "--draw", "a").stdout == detect("p", "--jobs", 2, "--draw", "b").stdout
+    assert contents("a") == contents("b")
 
 
 def test_copies_and_crops_mirror_the_inputs(detect, photos):
