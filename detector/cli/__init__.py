@@ -20,6 +20,7 @@ COMMANDS: list[str] = [
     "evaluate",
     "convert",
     "info",
+    "app",
 ]
 
 NOTHING_DONE = 2
