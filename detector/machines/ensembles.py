@@ -255,7 +255,7 @@ class ACC(_Ensemble):
             if able:
                 reduced = [plans[t]._replace(rows=plans[t].rows[~held[plans[t].rows]]) for t in able]
                 _, committee = self._assemble(self._train(reduced, x, signs), x)
-                outputs[np.ix_(held, able)] = committee.member_outputs(x[held])
+                outputs[np.ix_(held, np.array(able))] = committee.member_outputs(x[held])
         return outputs
 
 

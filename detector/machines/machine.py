@@ -188,7 +188,7 @@ class KernelMachine(TwoClassMachine):
         check_definite(kernel, self.offset == "free")
         require(
             self.centres is None or kernel.order == 0,
-            "The Nyström solver needs a positive semidefinite kernel, such as gaussian; or leave out centres.",
+            "The Nyström solver needs a positive semidefinite kernel, like gaussian; or leave out centres.",
         )
         names = ("loss", "offset", "C", "lam", "max_norm", "centres", "tol", "max_iter", "memory")
         return Problem(kernel, **{name: getattr(self, name) for name in names})

@@ -88,7 +88,7 @@ class Dual:
             return np.arange(len(self.targets))
         free = shuffler.permutation(self._free_rows())[:_MOST_KEPT]
         count = min(
-            _MOST_KEPT // 8, max(_FEWEST_NEW, len(free) // 8, np.count_nonzero(self.coefficients) // 32)
+            _MOST_KEPT // 8, max(_FEWEST_NEW, len(free) // 8, int(np.count_nonzero(self.coefficients)) // 32)
         )
         others = np.ones(len(self.targets), bool)
         others[free] = False

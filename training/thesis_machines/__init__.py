@@ -1,0 +1,1 @@
+"""The thesis's experiments on single machines and ensembles."""
