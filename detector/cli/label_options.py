@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from detector.cli.messages import say
+from detector.io.labels.checking import CUT_OFF
 from detector.io.labels.frames import LabelFrame
 
 _SHOWN_PROBLEMS = 10
@@ -30,8 +31,9 @@ LabelFrameOption = Annotated[
 
 def print_problems(problems: Sequence[str]) -> None:
     """Say on standard error what was mended or skipped while reading."""
-    for problem in problems[:_SHOWN_PROBLEMS]:
+    cut_off = [problem for problem in problems if CUT_OFF in problem]  # common and harmless: one will do
+    shown = ([problem for problem in problems if CUT_OFF not in problem] + cut_off[:1])[:_SHOWN_PROBLEMS]
+    for problem in shown:
         say(f"Note: {problem}")
-    if len(problems) > _SHOWN_PROBLEMS:
-        more = len(problems) - _SHOWN_PROBLEMS
+    if more := len(problems) - len(shown):
         say(f"Note: and {more} more; `detector info DATASET` lists them all.")

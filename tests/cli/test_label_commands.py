@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 from squares import SquareFinder, save, scene
 
+import detector
 from detector.cli import detecting, main
 from detector.io.labels.reading import read_dataset
 
@@ -70,6 +71,16 @@ def test_info_gives_classes_sizes_shapes_and_problems(run):
         assert part in shown
     assert json.loads(run("info", "set", "--json").stdout)["classes"]["dog"]["height"] == [40, 62.5, 85]
     assert run("info", "nothing").returncode == 2
+
+
+def test_info_knows_a_model_by_its_content(tmp_path, capsys):
+    model = detector.load("face")
+    model.save(tmp_path / "mine.bin")
+    with pytest.raises(SystemExit, match="0"):
+        main(["info", str(tmp_path / "mine.bin")])
+    shown = capsys.readouterr().out
+    assert shown.startswith("face\n")
+    assert f"threshold  {model.describe()['classes'][0]['threshold']:.2f}" in shown
 
 
 @pytest.mark.parametrize("results", ["out/found.json", "found.csv"])

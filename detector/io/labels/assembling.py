@@ -41,7 +41,7 @@ def assemble(
     """The arguments are those of `read_dataset`."""
     drafts, root = found.drafts, found.root
     dataset, finder = Dataset(), ImageFinder(root)
-    entries = [_locate(draft, image, root, finder) for draft in drafts for image in draft.images]
+    entries = _revised([_locate(draft, image, root, finder) for draft in drafts for image in draft.images])
     if within := found.within:
         entries = [entry for entry in entries if any(lies_in(source, within) for source in entry.sources)]
     listed = {source for entry in entries for source in entry.sources if isinstance(source, Path)}
@@ -88,7 +88,7 @@ def _locate(draft: Draft, image: DraftImage, root: Path, finder: ImageFinder) ->
     name = quote(next(filter(None, image.references), ""))
     if len(sources) == 1 and isinstance(sources[0], Path):
         name = relative_name(sources[0], root)
-        if draft.per_image and lies_in(sources[0], root):
+        if (draft.per_image or draft.revises) and lies_in(sources[0], root):
             part = part or part_named(name.split("/")[:-1])
     return _Entry(draft, image, sources, name, part)
 
@@ -104,6 +104,15 @@ def _part_of(draft: Draft, root: Path) -> str:
     inside = lies_in(draft.file, root)
     names = absolute(draft.file).relative_to(absolute(root)).parts if inside else (draft.file.name,)
     return part_named(names[:-1]) or ("" if draft.per_image else part_named(names[-1:]))
+
+
+def _revised(entries: list[_Entry]) -> list[_Entry]:
+    """An image that was edited keeps only its part from the older labels."""
+    edited = {entry.name: entry for entry in entries if entry.draft.revises}
+    for entry in entries:
+        if entry.name in edited and not entry.draft.revises:
+            edited[entry.name].part = entry.part
+    return [entry for entry in entries if entry.draft.revises or entry.name not in edited]
 
 
 def _part_notice(root: Path, present: set[str], chosen: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,11 @@ from detector.io.labels.locating import (
 from detector.io.labels.parsing import read_text
 from detector.io.labels.parts import is_part, part_named
 from detector.io.labels.yolo_config import YAML_SUFFIXES, YoloConfig, is_config, listed_images, read_config
+
+WORKBENCH_FILE = "workbench.json"
+"""Where `detector app` saves its edits to a folder's labels."""
+
+_SKIPPED = " It was skipped."
 
 
 @dataclass
@@ -66,7 +72,7 @@ def _read_files(paths: Iterable[Path], problems: list[str], config: YoloConfig |
         try:
             result = read_label_file(path)
         except DetectorError as error:
-            problems.append(f"{error} It was skipped.")
+            problems.append(f"{error}{_SKIPPED}")
             continue
         if isinstance(result, Draft):
             drafts.append(result)
@@ -77,14 +83,15 @@ def _read_files(paths: Iterable[Path], problems: list[str], config: YoloConfig |
 
 def _in_folder(folder: Path) -> Discovery:
     files = [folder / name for name in walk(str(folder), {*LABEL_SUFFIXES, *YAML_SUFFIXES, *IMAGE_SUFFIXES})]
-    found = Discovery(folder, images=list(filter(is_image, files)))
-    drafts = _read_files(files, found.problems)
+    found = _from_listing(folder, files) or Discovery(folder)
+    found.images = list(filter(is_image, files))
+    unread = [path for path in files if not found.drafts or path.suffix.lower() != ".txt"]
+    drafts = _read_files(unread, found.problems) + found.drafts
+    for draft in drafts:
+        draft.revises = draft.file.name == WORKBENCH_FILE
     found.drafts = [draft for draft in drafts if not draft.predicted] or drafts
     if len(found.drafts) < len(drafts):
         found.problems += [f"{draft.file} holds detections; left out." for draft in drafts if draft.predicted]
-    configs = [path for path in files if path.parent == folder and path.suffix.lower() in YAML_SUFFIXES]
-    if configs and {draft.format for draft in found.drafts} <= {yolo.FORMAT}:
-        _apply_listing(configs, found)
     if not found.drafts and found.images:
         _look_outside(found)
     return found if found.drafts else _as_crops(found, files)
@@ -95,7 +102,7 @@ def _as_crops(found: Discovery, files: list[Path]) -> Discovery:
     crops = read_crop_folders(found.root, found.images)
     if not any(crop.label is None for crop in crops.crops):
         names = {fold(image.name) for image in found.images}
-        causes = found.problems or [
+        causes = [problem.removesuffix(_SKIPPED) for problem in found.problems] or [
             f"{path} names its images, but is not {FORMAT_NAMES}. If the images are crops, move it away."
             for path in files
             if path.suffix.lower() in (".json", ".xml", ".csv") and is_file(path) and _mentions(path, names)
@@ -111,16 +118,14 @@ def _mentions(path: Path, names: set[str]) -> bool:
     return not names.isdisjoint(words)
 
 
-def _apply_listing(paths: list[Path], found: Discovery) -> None:
-    """A folder with a `data.yaml` means the same as that file does."""
-    for path in sorted(paths, key=lambda path: path.stem != "data"):
-        try:
-            listed = _from_config(path)
-        except DetectorError:
-            continue  # it is reported as the source of the class names
-        if listed:
-            found.drafts, found.problems = listed.drafts, listed.problems
-            return
+def _from_listing(folder: Path, files: list[Path]) -> Discovery | None:
+    """The YOLO labels that the folder's own `data.yaml` lists."""
+    configs = [path for path in files if path.suffix.lower() in YAML_SUFFIXES and path.parent == folder]
+    for path in sorted(filter(is_file, configs), key=lambda path: path.stem != "data"):
+        with suppress(DetectorError):  # it is reported later, as the source of the class names
+            if found := _from_config(path):
+                return found
+    return None
 
 
 def _look_outside(found: Discovery) -> None:

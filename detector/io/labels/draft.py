@@ -70,6 +70,7 @@ class Draft:
     Attributes:
         predicted: its boxes carry a detector's scores.
         per_image: the format has a file for each image, so this file's name says nothing of the set.
+        revises: it holds later edits, which take the place of what other files say of the same images.
     """
 
     file: Path
@@ -79,6 +80,7 @@ class Draft:
     problems: list[str] = field(default_factory=list)
     predicted: bool = False
     per_image: bool = False
+    revises: bool = False
 
     def report(self, problem: str) -> None:
         self.problems.append(f"{self.file}: {problem}")

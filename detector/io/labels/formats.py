@@ -15,6 +15,7 @@ from detector.io.labels.opencv import read_opencv
 from detector.io.labels.parsing import guess_notice, parse_json, parse_xml, read_text
 from detector.io.labels.via import read_via_csv, read_via_json
 from detector.io.labels.voc import read_voc
+from detector.io.labels.yolo import has_yolo_rows
 
 LABEL_SUFFIXES = frozenset({".json", ".xml", ".csv", ".tsv", ".txt", ".dat", ".lst", ".info", ".npz"})
 FORMAT_NAMES = (
@@ -36,6 +37,8 @@ def read_label_file(path: Path) -> Draft | str:
     first = content.lstrip()[:1]
     if not first and suffix != ".txt":
         raise DetectorError(f"{path} is empty.")
+    if suffix == ".txt" and has_yolo_rows(content):
+        return content
     if suffix == ".xml" or first == "<":
         root = parse_xml(content, path)
         drafts = (read(root, path) for read in _XML_READERS)

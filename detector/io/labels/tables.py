@@ -44,7 +44,7 @@ def find_table(content: str, columns: Columns, required: set[str], draft: Draft)
 
 
 def _plain(header: str) -> str:
-    return re.sub(r"\(.*?\)|[\W_]", "", header.lower())
+    return re.sub(r"\([^()]*\)|[\W_]", "", header.lower())
 
 
 def _rows(

@@ -41,7 +41,7 @@ def text(value: object) -> str:
 
 def identifier(value: object) -> str:
     """An id in a form in which 7, 7.0 and "7" are equal."""
-    return text(value).removesuffix(".0")
+    return (str(value) if isinstance(value, int | float) else text(value)).removesuffix(".0")
 
 
 def flag(value: object) -> bool:

@@ -109,6 +109,15 @@ def test_images_labelled_in_two_formats_count_once_and_detections_not_at_all(tmp
     assert read_dataset(tmp_path / "detections.json").counts() == {"cat": 2}
 
 
+@pytest.mark.parametrize("writer", [samples.coco, samples.yolo_beside, samples.yolo_ultralytics])
+def test_the_workbenchs_edits_take_the_place_of_older_labels(writer, tmp_path):
+    writer(tmp_path / "train"), samples.voc(tmp_path / "test")
+    test, _, first, second = sorted(names(read_dataset(tmp_path, purpose="all")))
+    write(tmp_path / "workbench.json", coco_document({first: [], second: [BOX], test: [BOX]}))
+    dataset = read_dataset(tmp_path)
+    assert (names(dataset), dataset.counts()) == ([first, second], {"cat": 1})
+
+
 def test_links_and_hidden_files_do_no_harm(tmp_path):
     samples.voc(tmp_path)
     (tmp_path / "Annotations" / "loop").symlink_to(tmp_path)
