@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.command import DETECT, fill_folder, head, measure, warm_up
 
 KILLS = 20
-IMAGES = 2000
+IMAGES = 1000
 
 
 def trial(images: Path, results: Path, chance: random.Random) -> None:

@@ -1,5 +1,6 @@
 """Making sure, before a run starts, that no output will overwrite an input."""
 
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -38,7 +39,7 @@ def protect_inputs(
         if (identity := _identity(target)) is None:
             continue
         if inputs is None:
-            inputs = _identities([*models, *(source.name for source in sources)])
+            inputs = _identities(itertools.chain(models, (source.name for source in sources)))
         if inputs[inputs.searchsorted(identity) % len(inputs)] == identity:
             raise DetectorError(f"Writing {target} would overwrite an input, so choose another place for it.")
 
