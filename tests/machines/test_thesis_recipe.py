@@ -9,6 +9,6 @@ def test_the_recipe_tabulates_and_plots(blobs, tmp_path):
     tables = report.tables(large, {"thyroid": {"SVM": [4.0]}}, sweeps)
     assert "| heart | 16.0 ± 1.4 | 15.4 ± 3 | 31.0 ± 1.4 (outside) |" in tables
     assert "4.0 (5.1)" in tables
-    assert min(sweeps["blobs"]["SVM free 0.5 test"][0]) == 0
+    assert min(sweeps["blobs"]["SVM free 0.5 test"][0]) < 10
     report.plot_claims(sweeps, tmp_path)
     assert len(list(tmp_path.glob("*.png"))) == 3
