@@ -78,7 +78,9 @@ class Detector:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. If that fails, any earlier file stays as it was."""
-        write_atomically(path, model_file.encode({**self._record(), "training": self.training}))
+        # The problems name the user's own files, which a model that is passed on should not reveal.
+        training = {key: value for key, value in self.training.items() if key != "problems"}
+        write_atomically(path, model_file.encode({**self._record(), "training": training}))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -63,27 +63,29 @@ def train(
     from detector.learning import trainer
 
     _check_output(out)
+    size = parse_window(window)
+    data = trainer.read_training_set(dataset, label or (), label_frame)
+    print_problems(data.problems)
     with terminal_progress() as progress, cluster_backend(scheduler, progress):
         model = trainer.train(
-            dataset,
+            data,
             labels=label,
             backgrounds=backgrounds,
             crops=crops,
             partial_labels=partial_labels,
             mirror=not no_mirror,
             rotate=rotate,
-            window=parse_window(window),
+            window=size,
             features=features,
             classifier=classifier,
             kernel=kernel,
             select=select,
-            label_frame=label_frame,
             seed=seed,
             jobs=jobs,
             progress=progress,
         )
     model.save(out)
-    print_problems(model.training["problems"])
+    print_problems([problem for problem in model.training["problems"] if problem not in data.problems])
     for name, figures in model.training["held_out"].items():
         typer.echo(
             f"{printable(name)}: AP {figures['ap']:.3f} on {figures['objects']} objects in {figures['images']} "

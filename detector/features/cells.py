@@ -7,7 +7,7 @@ Channels 24-31 hold contrast and colour; `_finish_row` lists them.
 
 import numpy as np
 
-from detector.base.compiling import compiled
+from detector.base.compiling import compiled, compiled_step
 from detector.base.simd import (
     fold,
     load4,
@@ -42,16 +42,16 @@ def _direction_table() -> np.ndarray:
     return np.maximum(1 - np.abs(distance), 0).astype(np.float32)
 
 
-def aligned_empty(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
-    memory = np.empty(size + 16, np.float32)
+def aligned(values: np.ndarray) -> np.ndarray:
+    """A float32 copy that starts on a cache line, so that no vector load straddles two."""
+    memory = np.empty(values.size + 16, np.float32)
     start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + size].reshape(shape)
+    copy = memory[start : start + values.size].reshape(values.shape)
+    copy[:] = values
+    return copy
 
 
-_TABLE = aligned_empty(ANGLE_STEPS + 1, DIRECTIONS)
-_TABLE[:] = _direction_table()
+_TABLE = aligned(_direction_table())
 
 
 def pixels_for(cells: int) -> int:
@@ -65,15 +65,15 @@ def cells_in(pixels: int) -> int:
 
 def cell_maps(windows: np.ndarray) -> np.ndarray:
     """(n, rows, columns, 32) features of (n, height, width, 3) uint8 windows, inside their BORDER."""
-    count, height, width, colours = windows.shape
+    height, width, colours = windows.shape[1:]
     if windows.dtype != np.uint8 or colours != 3 or cells_in(min(height, width)) < 1:
         raise ValueError(f"cell features need RGB uint8 windows of {pixels_for(1)} pixels or more each way")
-    maps = aligned_empty(count, cells_in(height), cells_in(width), CHANNELS)
-    _fill_maps(np.require(windows, requirements="CW"), _TABLE, maps)
-    return maps
+    if not (windows.flags.c_contiguous and windows.flags.writeable):
+        windows = windows.copy()
+    return _make_maps(windows, _TABLE, cells_in(height), cells_in(width))
 
 
-@compiled
+@compiled_step
 def _split_row(pixels: np.ndarray, start: int, width: int, planes: np.ndarray, at: int) -> None:
     stride = planes.shape[2]
     for x in range(0, width, 16):
@@ -84,7 +84,7 @@ def _split_row(pixels: np.ndarray, start: int, width: int, planes: np.ndarray, a
         store(planes, at + 2 * stride + x, blue)
 
 
-@compiled
+@compiled_step
 def _gradient_row(planes: np.ndarray, y: int, width: int, strength: np.ndarray, angle: np.ndarray) -> None:
     """Gradients of pixels 1 to `width` in row y, from a ring of three split rows."""
     stride = planes.shape[2]
@@ -104,7 +104,7 @@ def _gradient_row(planes: np.ndarray, y: int, width: int, strength: np.ndarray, 
         store(angle, x, turn * (ANGLE_STEPS / 4) + 0.5)
 
 
-@compiled
+@compiled_step
 def _add_row(
     strength: np.ndarray, angle: np.ndarray, table: np.ndarray, sums: np.ndarray, y: int, columns: int
 ) -> None:
@@ -125,7 +125,7 @@ def _add_row(
         carried = right
 
 
-@compiled
+@compiled_step
 def _close_row(sums: np.ndarray, colour_sums: np.ndarray, summary: np.ndarray, row: int) -> None:
     """Note a complete row of cells' energy and mean red, green and blue."""
     columns = summary.shape[1]
@@ -137,7 +137,7 @@ def _close_row(sums: np.ndarray, colour_sums: np.ndarray, summary: np.ndarray, r
             summary[row % 4, column, 1 + colour] = total(load4(colour_sums, at)) / CELL**2
 
 
-@compiled
+@compiled_step
 def _finish_row(
     sums: np.ndarray, summary: np.ndarray, row: int, work: np.ndarray, maps: np.ndarray, start: int
 ) -> None:
@@ -183,18 +183,25 @@ def _finish_row(
 
 
 @compiled
-def _aligned_zeros(size: int) -> np.ndarray:
-    memory = np.zeros(size + 16, np.float32)
+def _aligned_empty(size: int) -> np.ndarray:
+    memory = np.empty(size + 16, np.float32)
     start = np.int64(64 - memory.ctypes.data % 64) % 64 // 4
     return memory[start : start + size]
 
 
 @compiled
-def _fill_maps(windows: np.ndarray, table: np.ndarray, maps: np.ndarray) -> None:
+def _aligned_zeros(size: int) -> np.ndarray:
+    memory = _aligned_empty(size)
+    memory[:] = 0
+    return memory
+
+
+@compiled
+def _make_maps(windows: np.ndarray, table: np.ndarray, map_rows: int, map_columns: int) -> np.ndarray:
     """One pass down each window, holding only the few rows that are still needed."""
     count, height, width = windows.shape[:3]
-    rows, columns = maps.shape[1] + 2, maps.shape[2] + 2
-    pixels, out = windows.reshape(-1), maps.reshape(-1)
+    rows, columns = map_rows + 2, map_columns + 2
+    pixels, out = windows.reshape(-1), _aligned_empty(count * map_rows * map_columns * CHANNELS)
     stride = (width + 47) // 16 * 16
     planes = _aligned_zeros(9 * stride).reshape(3, 3, stride)
     colour_sums = _aligned_zeros(6 * stride).reshape(2, 3, stride)
@@ -225,3 +232,4 @@ def _fill_maps(windows: np.ndarray, table: np.ndarray, maps: np.ndarray) -> None
                 if row >= 3:
                     start = (n * (rows - 2) + row - 3) * (columns - 2) * CHANNELS
                     _finish_row(sums, summary, row - 2, work, out, start)
+    return out.reshape(count, map_rows, map_columns, CHANNELS)

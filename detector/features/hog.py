@@ -1,6 +1,7 @@
 """The scanner's gradient and colour cells, as a representation of windows."""
 
 import dataclasses
+import math
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def window_cells(windows: np.ndarray, cell: int | None, pad: bool) -> np.ndarray
 
 def flatten(maps: np.ndarray) -> np.ndarray:
     """One row for each window, also when there are none."""
-    return maps.reshape(len(maps), int(np.prod(maps.shape[1:])))
+    return maps.reshape(len(maps), math.prod(maps.shape[1:]))
 
 
 @dataclasses.dataclass(eq=False)

@@ -6,7 +6,7 @@ the whole level, which a library's resize does not promise.
 
 import numpy as np
 
-from detector.base.compiling import compiled
+from detector.base.compiling import compiled, compiled_step
 from detector.base.simd import load4, load16, store
 
 MAX_STEP = 2.0
@@ -26,7 +26,7 @@ def resample(image: np.ndarray, regions: np.ndarray, width: int, height: int) ->
     return windows
 
 
-@compiled
+@compiled_step
 def _find_taps(start: float, step: float, size: int, first: np.ndarray, weights: np.ndarray) -> None:
     """For each output pixel, the first of three source pixels and their weights."""
     span = min(max(step, 1.0), MAX_STEP)

@@ -23,7 +23,7 @@ from detector.scanning.dense import Search, scan_levels
 from detector.scanning.template import Template
 from detector.scanning.window import Window
 
-COST = 0.3
+COST = 1.0
 REFINER_COST = 0.2
 MINING_THRESHOLD = -0.9
 

@@ -68,13 +68,18 @@ def train(
     """
     plan = plan_for(mirror, rotate, window, features, classifier, kernel, select)
     wanted = [labels] if isinstance(labels, str) else list(dict.fromkeys(labels or ()))
-    progress("reading labels", 0, 1)
-    data = read_dataset(dataset, label_frame=label_frame, unnamed=wanted[0] if len(wanted) == 1 else UNNAMED)
-    progress("reading labels", 1, 1)
+    data = read_training_set(dataset, wanted, label_frame)
     wanted = _check_labels(data, wanted)
     if crops is not None:
         data = _with_crops(data, crops, wanted)
     return train_to_plan(data, wanted, plan, backgrounds, partial_labels, seed, jobs, progress)
+
+
+def read_training_set(
+    source: DatasetSource, labels: Sequence[str], label_frame: str | None = None
+) -> Dataset:
+    """Read a data set, in which boxes with no class take the one label that was asked for."""
+    return read_dataset(source, label_frame=label_frame, unnamed=labels[0] if len(labels) == 1 else UNNAMED)
 
 
 def train_to_plan(
@@ -128,7 +133,7 @@ def _check_labels(dataset: Dataset, wanted: list[str]) -> list[str]:
 
 
 def _with_crops(dataset: Dataset, source: DatasetSource, labels: list[str]) -> Dataset:
-    extra = read_dataset(source, unnamed=labels[0] if len(labels) == 1 else UNNAMED)
+    extra = read_training_set(source, labels)
     if len(labels) == 1 and len(extra.crops) == 1:
         extra = dataclasses.replace(extra, crops={labels[0]: next(iter(extra.crops.values()))})
     if not set(extra.crops) & set(labels):

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from detector.base.compiling import compiled
+from detector.base.compiling import compiled, compiled_step
 from detector.base.records import Record, get, get_array, get_float, require
 from detector.base.simd import load16, total, zeros16
-from detector.features.cells import CHANNELS, aligned_empty, cells_in, pixels_for
+from detector.features.cells import CHANNELS, aligned, cells_in, pixels_for
 from detector.scanning.boxes import LARGEST_STEP
 from detector.scanning.window import Window
 
@@ -32,9 +32,7 @@ class Template:
 
     @cached_property
     def _aligned_filters(self) -> np.ndarray:
-        filters = aligned_empty(*self.filters.shape)
-        filters[:] = self.filters
-        return filters
+        return aligned(self.filters)
 
     def scores(self, cells: np.ndarray) -> np.ndarray:
         """The score of the window at each position of a (rows, columns, channels) map."""
@@ -70,7 +68,7 @@ class Template:
         return cls(window, filters, get_array(record, "offsets", (5,)), get_float(record, "threshold"))
 
 
-@compiled
+@compiled_step
 def _dot(cells: np.ndarray, filters: np.ndarray, which: int, row: int, column: int) -> float:
     rows, length = filters.shape[1], filters.shape[2] * CHANNELS
     even, odd = zeros16(), zeros16()
@@ -93,7 +91,12 @@ def _correlate(
     if right - left < SIDE_BY_SIDE:
         for y in range(top, bottom):
             for x in range(left, right):
-                scores[y, x] = _dot(cells, filters, 0, y, x) + offset
+                a = zeros16()  # summed in the same order as below, so that tiles agree to the bit
+                for dy in range(rows):
+                    at = ((y + dy) * cells.shape[1] + x) * CHANNELS
+                    for i in range(0, length, 16):
+                        a = a + load16(cells, at + i) * load16(filters, dy * length + i)
+                scores[y, x] = total(a) + offset
         return scores
     for x in range(left, right, SIDE_BY_SIDE):
         x = min(x, right - SIDE_BY_SIDE)
@@ -114,7 +117,7 @@ def _correlate(
     return scores
 
 
-@compiled
+@compiled_step
 def _is_peak(scores: np.ndarray, y: int, x: int) -> bool:
     for row in range(max(y - 1, 0), min(y + 2, scores.shape[0])):
         for column in range(max(x - 1, 0), min(x + 2, scores.shape[1])):
