@@ -17,7 +17,7 @@ Format = Literal["csv", "jsonl", "json"]
 def export(
     finder: Finder, photos: Sequence[Photo], threshold: float | None, kind: Format, given: Path
 ) -> bytes:
-    """`given` is the folder as the user wrote it. COCO has whole paths instead, to work wherever it is saved."""
+    """`given` is the folder as the user wrote it. COCO has absolute paths, to work wherever it is saved."""
     if kind == "json":
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "detections.json")

@@ -3,7 +3,6 @@
 import json
 import threading
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -13,6 +12,7 @@ from detector.io.atomic import write_atomically
 from detector.io.dataset import Dataset
 from detector.io.labels.coco import read_coco
 from detector.io.labels.coco_writing import write_coco
+from detector.io.labels.values import fields, records
 from detector.web.entries import BLANK, Box, Entry, Labels
 from detector.web.places import Places, stamp
 
@@ -55,7 +55,7 @@ class LabelStore:
             return self._entries
 
     def save(self, edits: Mapping[str, Edit]) -> dict[str, Entry]:
-        """Make all the edits or none. One that was made already is no conflict, so a request may be repeated."""
+        """Make all the edits or none. One that is there already is no conflict, so a retry is safe."""
         with self._lock:
             before = self.entries()
             old = {name: before.get(name, BLANK) for name in edits}
@@ -113,17 +113,18 @@ def _read_rejected(places: Places) -> dict[str, tuple[Box, ...]]:
 
 
 def _read(places: Places) -> dict[str, Entry]:
-    """Unlike `read_dataset` this mends and skips nothing, since what it left out the next edit would erase."""
+    """Unlike `read_dataset` this skips nothing: the next edit would erase whatever was left out."""
     path, rejected, entries = places.labels, _read_rejected(places), {}
     try:
-        draft = read_coco(json.loads(path.read_bytes()), path)
+        document = json.loads(path.read_bytes())
+        draft = read_coco(document, path)
         if draft is None or draft.problems:
             raise ValueError(draft.problems[0].removeprefix(f"{path}: ") if draft else "it is not COCO")
         if draft.predicted:
             raise ValueError("it holds a model's detections")
-        for image in draft.images:
-            name = image.references[0]
-            if not name or name in entries or image.size is None:
+        for image, record in zip(draft.images, records(fields(document)["images"]), strict=True):
+            name = record.get("file_name")  # as written: the reader strips spaces, which a name may have
+            if not isinstance(name, str) or name in entries or image.size is None:
                 raise ValueError(f"the image {name!r} is listed twice, or has no name or no size")
             boxes = tuple(Box(label=box.label, xyxy=box.edges, ignored=box.ignored) for box in image.boxes)
             labels = Labels(boxes=boxes, done=not image.partial, rejected=rejected.get(name, ()))

@@ -1,4 +1,4 @@
-"""What the two buttons run: the functions behind `detector train` and `detector compare`, on the label file."""
+"""What the two buttons run: the functions behind `detector train` and `detector compare`."""
 
 import os
 import shlex

@@ -49,7 +49,7 @@ class Workbench:
         }
 
     def results(self) -> dict[str, Any]:
-        """What a job may change. The job comes first, so that a finished one never comes with older results."""
+        """What a job may change. Its status is read first, so a finished job never has older results."""
         job = self.jobs.status()
         report = str(stamp(self.places.report)[0]) if self.places.holds(self.places.report) else None
         return {"job": job, "models": self.shelf.shown(), "report": report}

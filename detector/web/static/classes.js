@@ -3,7 +3,7 @@
 import { edit, labelledIds, labelsOf, labelsVersion } from "./labels.js";
 import { recall, remember, state, update } from "./state.js";
 
-const UNNAMED = "object";
+export const UNNAMED = "object";
 const COLOURS = ["#3ddc84", "#ffc533", "#4cc3ff", "#ff7ab8", "#ff9248", "#b79bff", "#5ee6d8", "#d4e157", "#ff7d73"];
 
 let names = null; // in the order of their keys, which a new class must not disturb

@@ -21,7 +21,7 @@ function makeTile(id) {
   const picture = element("img", { alt: "", draggable: false, fetchPriority: "low" });
   const [marks, badge] = [document.createElementNS(SVG, "svg"), element("span")];
   const node = element("div", { title: name, onclick: () => show(id) }, picture, marks, badge);
-  node.append(element("bdi", {}, name.split("/").at(-1)));
+  node.append(element("span", { className: "name" }, element("bdi", {}, name)));
   setTimeout(() => node.isConnected && (picture.src = `${pictureAddress(id)}?small=true`), SETTLE_MILLISECONDS);
   $("tiles").append(node);
   return { node, picture, marks, badge };

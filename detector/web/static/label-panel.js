@@ -1,7 +1,7 @@
 // The side panel's classes and boxes, and the way to mark images as done.
 
 import * as actions from "./actions.js";
-import { addClass, census, classNames, currentClass, removeUnusedClass, renameClass } from "./classes.js";
+import { UNNAMED, addClass, census, classNames, currentClass, removeUnusedClass, renameClass } from "./classes.js";
 import { $, counted, element, fill, setText } from "./dom.js";
 import { edit, labelledIds, labelsOf } from "./labels.js";
 import { number, orElse, row, rowButton } from "./rows.js";
@@ -48,14 +48,17 @@ function boxRow({ label, ignored, xyxy: [left, top, right, bottom] }, index) {
 function finishText({ boxes, done }) {
   const waiting = actions.proposals().length;
   if (done) return "Next image to do";
-  if (waiting) return `Done, without ${counted(waiting, "proposal")}`;
+  if (waiting) return `Done, dropping ${waiting}`;
   return boxes.length ? "Done, next image" : "Done: nothing here";
 }
 
 $("new-class").onkeydown = (event) => {
   if (event.key !== "Enter" || event.isComposing) return;
   const name = addClass($("new-class").value);
-  if (name) update({ label: name, picked: null });
+  // A box that was drawn before any class was named takes this name.
+  if (actions.pickedBox()?.label !== UNNAMED) update({ picked: null });
+  actions.chooseClass(name);
+  if (name !== UNNAMED && !census().boxes.has(UNNAMED)) removeUnusedClass(UNNAMED);
   $("new-class").value = "";
   $("stage").focus();
 };

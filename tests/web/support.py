@@ -1,0 +1,98 @@
+"""Folders to open, a client for the server, and jobs that a spawned process can import."""
+
+import os
+import time
+from contextlib import contextmanager
+
+import shapes
+from PIL import Image
+
+from detector.base.errors import DetectorError
+
+
+def write_scenes(folder, count):
+    """Returns each file's boxes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    truth = {}
+    for number, (pixels, boxes, _) in enumerate(shapes.scenes(count, first_seed=100)):
+        Image.fromarray(pixels).save(folder / f"{number:02}.png")
+        truth[f"{number:02}.png"] = boxes.tolist()
+    return truth
+
+
+def box(xyxy, label="ring", ignored=False):
+    return {"label": label, "xyxy": list(xyxy), "ignored": ignored}
+
+
+class Tab:
+    """What one page knows, and its requests."""
+
+    def __init__(self, http):
+        self.http = http
+        self.overview = http.get("/api/overview").json()
+        self.ids = {image["name"]: image["id"] for image in self.overview["images"]}
+        self.entries = self.overview["entries"]
+
+    def entry(self, name):
+        return self.entries.get(self.ids[name], self.overview["blank"])
+
+    def change(self, name, **labels):
+        return {self.ids[name]: {"base": self.entry(name)["revision"], "labels": labels}}
+
+    def save(self, name, **labels):
+        response = self.http.put("/api/labels", json=self.change(name, **labels))
+        if response.is_success:
+            self.entries |= response.json()
+        return response
+
+    def finish(self, truth):
+        for name, boxes in truth.items():
+            self.save(name, boxes=[box(each) for each in boxes], done=True).raise_for_status()
+
+    def job(self):
+        return self.http.get("/api/job").json()["job"]
+
+    def ended_job(self):
+        wait_until(lambda: self.job()["state"] != "running")
+        return self.job()
+
+
+@contextmanager
+def opened(folder, *models):
+    from fastapi.testclient import TestClient
+
+    from detector.web.server import make_app
+    from detector.web.workbench import Workbench
+
+    with TestClient(make_app(Workbench(folder, models)), base_url="http://127.0.0.1:8470") as http:
+        yield Tab(http)
+
+
+def wait_until(condition):
+    """The limit is only there to end a hang."""
+    deadline = time.monotonic() + 900
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def train_quickly(places, options, progress):
+    """The real job, on a small plan."""
+    from detector.learning import trainer
+    from detector.web import work
+
+    trainer.plan_for = lambda *_, **__: shapes.QUICK_PLAN
+    work.train_model(places, options, progress)
+
+
+def work_for_ever(places, options, progress):
+    progress("waiting", 1, 3)
+    time.sleep(3600)
+
+
+def refuse(places, options, progress):
+    raise DetectorError("Too few <b>boxes</b>.")
+
+
+def crash(places, options, progress):
+    os._exit(9)

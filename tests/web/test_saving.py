@@ -1,0 +1,169 @@
+import json
+import os
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+
+from detector.base.errors import DetectorError
+from detector.io.labels.reading import read_dataset
+from tests.web.support import Tab, box, opened
+
+VOC = """<annotation><filename>00.png</filename><object><name>ring</name><difficult>1</difficult>
+<bndbox><xmin>11</xmin><ymin>21</ymin><xmax>40</xmax><ymax>60</ymax></bndbox></object></annotation>"""
+
+
+def coco(**annotation):
+    return json.dumps(
+        {
+            "images": [{"id": 1, "file_name": "00.png", "width": 136, "height": 88}],
+            "annotations": [
+                {"id": 1, "image_id": 1, "category_id": 1, "bbox": [10, 20, 30, 40], **annotation}
+            ],
+            "categories": [{"id": 1, "name": "ring"}],
+        }
+    )
+
+
+def test_opening_writes_nothing_and_takes_no_photo_for_a_crop(folder, tab):
+    assert tab.entries == {} and tab.overview["problems"] == []
+    assert sorted(path.name for path in folder.iterdir()) == ["00.png", "01.png", "02.png"]
+
+
+def test_only_done_images_are_fully_labelled_in_training(folder, tab):
+    tab.save("00.png", boxes=[box([1.5, 2, 30, 40]), box([50, 5, 70, 25], ignored=True)], done=True)
+    tab.save("01.png", boxes=[box([5, 5, 20, 20])])
+    tab.save("02.png", rejected=[box([5, 5, 20, 20])])
+
+    images = read_dataset(folder / "workbench.json").images
+    assert [(image.name, image.partial) for image in images] == [("00.png", False), ("01.png", True)]
+    assert images[0].objects("ring").tolist() == [[1.5, 2, 30, 40]]
+    assert images[0].ignored_boxes("ring").tolist() == [[50, 5, 70, 25]]
+    assert [each["bbox"] for each in COCO(folder / "workbench.json").imgToAnns[2]] == [[5, 5, 15, 15]]
+
+
+def test_labels_and_revisions_survive_a_restart(folder, tab):
+    corners = np.random.default_rng(0).uniform(0, 40, (50, 2)).tolist()
+    boxes = [box([x, y, x + 10.123456, y + 1 / 3], "żółw <b>") for x, y in corners]
+    tab.save("00.png", boxes=boxes, done=True, rejected=boxes[:1])
+    with opened(folder) as again:
+        assert again.entries == tab.entries
+        assert len(again.entry("00.png")["rejected"]) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("name", [" 00.png", "a/#?%20 <i>.png", os.fsdecode(b"caf\xe9.png")], ids=ascii)
+def test_odd_names_keep_their_labels(folder, truth, name):
+    (folder / "a").mkdir()
+    (folder / "01.png").rename(folder / name)
+    with opened(folder) as tab:
+        assert tab.http.get(f"/api/images/{tab.ids[name]}/picture").is_success
+        tab.save(name, done=True)
+        tab.save("00.png", boxes=[box([1, 1, 9, 9])])
+    with opened(folder) as tab:
+        assert tab.entry(name)["done"] and not tab.entry("00.png")["done"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("labels.json", coco(), box([10, 20, 40, 60])),
+        ("../photos.json", coco(), box([10, 20, 40, 60])),
+        ("00.xml", VOC, box([10, 20, 40, 60], ignored=True)),
+        ("00.txt", "0 0.5 0.5 0.5 0.5\n", box([34, 22, 102, 66], "0")),
+    ],
+    ids=["coco", "beside", "voc", "yolo"],
+)
+def test_existing_labels_are_loaded_and_left_untouched(folder, truth, name, content, expected):
+    (folder / name).write_text(content)
+    with opened(folder) as tab:
+        assert tab.entry("00.png")["boxes"] == [expected] and not tab.entry("00.png")["done"]
+        tab.save("01.png", done=True)
+    with opened(folder) as tab:
+        assert tab.entry("00.png")["boxes"] == [expected]
+        tab.save("00.png", boxes=[])
+    with opened(folder) as tab:
+        assert tab.entry("00.png")["boxes"] == []
+    assert (folder / name).read_text() == content
+
+
+def test_crops_stay_crops(folder):
+    for name in ("positives/a.png", "positives/b.png", "negatives/c.png"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (20, 20)).save(folder / name)
+    with opened(folder) as tab:
+        tab.save("positives/b.png", boxes=[box([2, 2, 18, 18], "object")], done=True)
+    dataset = read_dataset(folder / "workbench.json")
+    assert (len(dataset.crops["object"]), len(dataset.negative_crops), len(dataset.images)) == (1, 1, 1)
+
+
+def test_a_file_of_detections_is_not_taken_for_labels(folder, truth):
+    (folder / "found.json").write_text(coco(score=0.9))
+    with opened(folder) as tab:
+        assert tab.entries == {}
+
+
+def test_the_labels_of_a_missing_image_are_kept(folder, tab):
+    tab.save("00.png", boxes=[box([1, 1, 9, 9])])
+    (folder / "00.png").rename(folder / "away")
+    with opened(folder) as second:
+        second.save("01.png", done=True)
+    (folder / "away").rename(folder / "00.png")
+    with opened(folder) as third:
+        assert third.entry("00.png")["boxes"] == [box([1, 1, 9, 9])]
+
+
+def test_a_stale_tab_cannot_overwrite(tab):
+    stale = Tab(tab.http)
+    tab.save("00.png", boxes=[box([1, 1, 9, 9])])
+    both = stale.change("01.png", done=True) | stale.change("00.png", done=True)
+    refusal = stale.http.put("/api/labels", json=both)
+    assert refusal.status_code == 409 and refusal.json()["current"] == tab.entries
+    assert Tab(tab.http).entries == tab.entries
+    assert stale.save("01.png", done=True).is_success
+
+
+def test_a_repeated_request_is_no_conflict(tab):
+    change = tab.change("00.png", done=True)
+    assert [tab.http.put("/api/labels", json=change).status_code for _ in range(2)] == [200, 200]
+
+
+def test_two_servers_see_each_others_edits(folder, tab):
+    with opened(folder) as other:
+        other.save("00.png", done=True)
+    assert tab.save("00.png", boxes=[box([1, 1, 9, 9])]).status_code == 409
+    assert tab.save("01.png", done=True).is_success
+    assert len(read_dataset(folder / "workbench.json").images) == 2
+
+
+@pytest.mark.parametrize(
+    "bad", [box([5, 5, 5, 9]), box([0, 0, 1e99, 9]), box([0, 0, 9]), box([0, 0, 9, 9], " ")]
+)
+def test_a_bad_box_is_refused(folder, tab, bad):
+    assert tab.save("00.png", boxes=[bad]).status_code == 422
+    assert not (folder / "workbench.json").exists()
+
+
+def test_a_failed_write_is_reported_and_changes_nothing(folder, tab, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    tab.save("00.png", done=True)
+    before = (folder / "workbench.json").read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    assert "No space left" in tab.save("01.png", done=True).json()["error"]
+    assert (folder / "workbench.json").read_bytes() == before
+    assert Tab(tab.http).entries == tab.entries
+
+
+@pytest.mark.parametrize(
+    "content", ["", coco()[:50], "[1]", coco(bbox=[1, 2]), coco(image_id=7), coco(score=1)]
+)
+def test_a_damaged_label_file_is_never_overwritten(folder, tab, content):
+    (folder / "workbench.json").write_text(content)
+    assert "workbench.json" in tab.save("01.png", done=True).json()["error"]
+    with pytest.raises(DetectorError, match=r"workbench\.json"), opened(folder):
+        pass
+    assert (folder / "workbench.json").read_text() == content
