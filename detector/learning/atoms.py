@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 
 from detector.base.compiling import compiled
@@ -11,8 +12,8 @@ from detector.learning.workers import Workers
 
 SHARD = 64
 SHARDS = 2
-ATOM_RATE = 3e-3
-HEAD_RATE = 1e-3
+ATOM_RATE = 1e-2
+HEAD_RATE = 0.06  # divided by the root of the number of features
 DECAY = 0.05
 DROPOUT = 0.2
 REFINEMENT_WEIGHT = 4.0
@@ -21,8 +22,8 @@ REFINEMENT_WEIGHT = 4.0
 class AtomTuner:
     """Adam on the atoms and on a throwaway linear head, under the squared hinge and the refinement error."""
 
-    def __init__(self, kernel: PatchKernel, samples: Samples) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: PatchKernel, samples: Samples, mirror: bool = False) -> None:
+        self._kernel, self._mirror = kernel, mirror
         features = kernel.transform(samples.crops[:: max(len(samples) // 500, 1)])
         self._mean = features.mean(0)
         self._head, self._offsets = np.zeros((len(self._mean), 5), np.float32), np.zeros(5, np.float32)
@@ -34,14 +35,19 @@ class AtomTuner:
         order = np.concatenate([random.permutation(len(samples)) for _ in range(epochs)])
         batches = np.array_split(order, max(len(order) // (SHARD * SHARDS), 1))
         parameters = [kernel.atoms_, kernel.offsets_, self._head, self._offsets]
-        rates, decays = (ATOM_RATE, ATOM_RATE / 3, HEAD_RATE, HEAD_RATE), (DECAY, 0, 10 * DECAY, 0)
+        head_rate = HEAD_RATE / np.sqrt(len(self._mean))
+        rates, decays = (ATOM_RATE, ATOM_RATE / 3, head_rate, head_rate), (DECAY, 0, 10 * DECAY, 0)
         means, squares = [np.zeros_like(p) for p in parameters], [np.zeros_like(p) for p in parameters]
         masks = (random.random((997, len(self._mean))) >= DROPOUT).astype(np.float32) / np.float32(
             1 - DROPOUT
         )
 
         def shard_gradients(rows: np.ndarray) -> list[np.ndarray]:
-            return self._gradients(samples.take(rows), masks[(rows + step) % len(masks)])
+            shard = samples.take(rows)
+            for index in range(0, len(rows) * self._mirror, 2):
+                shard.crops[index] = cv2.flip(shard.crops[index], 1)
+                shard.steps[index, 0] *= -1
+            return self._gradients(shard, masks[(rows + step) % len(masks)])
 
         for step, batch in enumerate(batches, 1):
             shards = list(workers.map(shard_gradients, np.array_split(batch, min(SHARDS, len(batch)))))

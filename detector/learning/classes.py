@@ -13,6 +13,7 @@ from detector.learning.rounds import Session, plan_round
 from detector.learning.scenes import Scene, hold_out
 from detector.learning.stages import StageLearner, with_last_stage
 from detector.learning.survey import choose_rejection
+from detector.learning.symmetry import with_quarter_turns
 from detector.learning.templates import learn_templates, with_threshold
 from detector.learning.views import Viewer
 from detector.learning.workers import Workers
@@ -36,6 +37,7 @@ def train_class(
     """The class's component, and its figures on held-out scenes if there were enough to hold some out."""
     random = np.random.default_rng(seed)
     learning, held_out = hold_out(scenes, plan.held_out, random)
+    plan = dataclasses.replace(plan, augmentation=with_quarter_turns(plan.augmentation, learning, workers))
     windows = template_windows(scenes, plan)
     stage_windows = [stage_window(scenes, stage) for stage in plan.stages]
     scan_height = min(window.object_height for window in windows)

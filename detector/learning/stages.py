@@ -161,7 +161,7 @@ class StageLearner:
         if self._stage is None:
             before_last.fit(few.crops, few.labels)
         if self._plan.epochs and isinstance(first, PatchKernel):
-            self._tuner = self._tuner or AtomTuner(first, samples)
+            self._tuner = self._tuner or AtomTuner(first, samples, session.augmentation.mirror)
             self._tuner.tune(
                 self._samples,
                 self._plan.epochs,

@@ -141,7 +141,7 @@ def _reshape(
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     linear = turn * (stretch * (-1 if how.mirror and random.random() < 0.5 else 1), 1 / stretch)
     middle = new_middle = np.array([width, height]) / 2
-    if random.random() < how.quarter_turn:
+    if random.random() < (how.quarter_turn or 0):
         quarters = int(random.integers(1, 4))
         linear = np.linalg.matrix_power(np.array([[0, -1], [1, 0]]), quarters) @ linear
         new_middle = middle[::-1] if quarters % 2 else middle

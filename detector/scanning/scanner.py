@@ -14,6 +14,8 @@ from detector.scanning.pyramid import Pyramid
 from detector.scanning.suppression import suppress, suppress_and_vote
 
 RIVAL_OVERLAP = 0.6
+SAME_OBJECT_OVERLAP = 0.5
+DEMOTED_SCORE, DEMOTED_SLOPE = -0.9, 0.3
 
 
 def scan(
@@ -44,11 +46,19 @@ def scan(
 
 
 def settle(component: Component, candidates: Candidates, pyramid: Pyramid) -> Candidates:
-    """One clipped box for each object."""
+    """One clipped box for each object.
+
+    A box that overlaps a better one more than the class's objects usually do is most often a
+    duplicate, but at times a second object. It stays, with a score too low to pass by default.
+    """
     boxes = geometry.clip(candidates.boxes, pyramid.width, pyramid.height)
     visible = Candidates(boxes, candidates.scores).take(geometry.sizes(boxes).min(1) >= 1)
-    kept, voted = suppress_and_vote(*visible, component.overlap, component.nesting)
-    return Candidates(geometry.clip(voted, pyramid.width, pyramid.height), visible.scores[kept])
+    kept, voted = suppress_and_vote(*visible, max(component.overlap, SAME_OBJECT_OVERLAP))
+    scores = visible.scores[kept]
+    clear = suppress(voted, scores, component.overlap, component.nesting)
+    demoted = np.minimum(scores, DEMOTED_SCORE + DEMOTED_SLOPE * np.minimum(scores, 1.5))
+    demoted[clear] = scores[clear]
+    return Candidates(geometry.clip(voted, pyramid.width, pyramid.height), demoted)
 
 
 def _height_limits(

@@ -17,11 +17,9 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float, nesting: flo
     return order[owners == np.arange(len(order))]
 
 
-def suppress_and_vote(
-    boxes: np.ndarray, scores: np.ndarray, overlap: float, nesting: float
-) -> tuple[np.ndarray, np.ndarray]:
+def suppress_and_vote(boxes: np.ndarray, scores: np.ndarray, overlap: float) -> tuple[np.ndarray, np.ndarray]:
     """Like `suppress`, and also each kept box averaged with the close ones that it suppressed."""
-    order, owners, overlaps = _assign(boxes, scores, overlap, nesting)
+    order, owners, overlaps = _assign(boxes, scores, overlap, 1.0)
     boxes, scores = boxes[order], scores[order]
     weights = np.exp(2 * (scores - scores[owners])) * (overlaps > VOTING_OVERLAP)
     sums = np.zeros((len(boxes), 5))

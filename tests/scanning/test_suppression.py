@@ -33,7 +33,7 @@ def test_a_large_crowd_is_kept_whole():
 
 def test_close_boxes_vote_by_their_scores():
     boxes = np.array([[0, 0, 20, 20], [3, 0, 23, 20], [9, 0, 29, 20]], float)
-    kept, voted = suppress_and_vote(boxes, np.array([1, 1 - np.log(2) / 2, 0.9]), 0.3, 1.0)
+    kept, voted = suppress_and_vote(boxes, np.array([1, 1 - np.log(2) / 2, 0.9]), 0.3)
     assert kept.tolist() == [0]
     np.testing.assert_allclose(voted, [[1, 0, 21, 20]])  # the second has half the say; the third is too far
 
