@@ -48,11 +48,15 @@ class LabelStore:
 
     def entries(self) -> Mapping[str, Entry]:
         """A snapshot. The files are read again if another program has changed them."""
-        with self._lock:
+        if not self._lock.acquire(blocking=False):
+            return self._entries  # a long write must not hold up the next image
+        try:
             stamps = self._stamps()
             if stamps != self._seen:
                 self._entries, self._seen = {**self._existing, **_read(self._places)}, stamps
             return self._entries
+        finally:
+            self._lock.release()
 
     def save(self, edits: Mapping[str, Edit]) -> dict[str, Entry]:
         """Make all the edits or none. One that is there already is no conflict, so a retry is safe."""
