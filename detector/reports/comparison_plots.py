@@ -54,7 +54,7 @@ def speed_plot(curves: Mapping[str, Figures], microseconds: list[float]) -> Figu
     axes.set(xscale="log", xlabel="microseconds per window", ylabel="log AUC")
     low, high = axes.get_xlim()
     ticks = [step * 10.0**power for power in range(-2, 7) for step in (1, 2, 5)]
-    ticks = [tick for tick in ticks if low / 2.5 < tick < high * 2.5]
+    ticks = [tick for tick in ticks if low / 1.6 < tick < high * 1.6]
     axes.set_xticks(ticks, [f"{tick:,g}" for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
     axes.grid(color="#e6eaee")

@@ -1,0 +1,122 @@
+"""From `detector compare` to its report, and on to a detector that scans."""
+
+import html
+import json
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import Mock
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import shapes
+from PIL import Image
+
+import detector
+from detector.cli import main
+from detector.io.labels.reading import read_dataset
+from detector.learning import trainer
+from detector.scanning.boxes import iou
+
+LABEL = "<b>ring's</b> $HOME"
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(list(arguments))
+    return stop.value.code
+
+
+def save_scenes(folder, count):
+    folder.mkdir()
+    rows = ["filename,class,xmin,ymin,xmax,ymax"]
+    for index, (image, boxes, _) in enumerate(shapes.scenes(count)):
+        Image.fromarray(image).save(folder / f"{index}&.png")
+        rows += [",".join([f"{index}&.png", LABEL, *map(str, box)]) for box in boxes]
+    (folder / "labels.csv").write_text("\n".join(rows))
+
+
+def finds_a_ring(model, exhaustive=False):
+    image, boxes, _ = shapes.scene(99, labels=["ring"], heights=(30, 30))
+    found = model.detect(image, 0, min_size=25, max_size=36, exhaustive=exhaustive)
+    return len(found) and iou(boxes, found.xyxy[:1]).item() > 0.5
+
+
+def test_the_report_ends_with_a_command_that_trains_the_winner(tmp_path, monkeypatch, capsys, quick_training):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("detector.comparison.sides._PIXELS_OF_TEST_NEGATIVES", 300 * 16 * 16)
+    save_scenes(Path("my rings"), 12)
+    choices = (
+        "--features equalize+pca:components=50,haar:support=8+sigmoid --select 40 --window 16x16 --seed 3"
+    )
+    machine = "--classifier vcc:members=3:C=1 --kernel polynomial:degree=2"
+    assert run("compare", "my rings", "--report", "report", *choices.split(), *machine.split()) == 0
+
+    page, metrics = (
+        Path("report/index.html").read_text("utf-8"),
+        json.loads(Path("report/metrics.json").read_text()),
+    )
+    command = html.unescape(re.search(r"<pre>(.*)</pre>\s*</main>", page)[1])
+    assert command == metrics["train_command"] == capsys.readouterr().out.splitlines()[-1]
+    assert "<b>" not in page and "&.png" not in page
+    assert all(source.startswith("data:") for source in re.findall(r'src="(.*?)"', page))
+    for heading in (
+        "Eigenimages",
+        "Mean wavelet responses",
+        "Where the selected features lie",
+        "worst mistakes",
+    ):
+        assert heading in page
+    for plot in ("roc", "speed"):
+        assert ElementTree.parse(f"report/{plot}.svg").getroot().tag.endswith("svg")
+
+    planner = Mock(wraps=trainer.plan_for)
+    monkeypatch.setattr(trainer, "plan_for", planner)
+    assert run(*shlex.split(command)[1:]) == 0
+    model, winner = detector.load("winner.safetensors"), metrics["runs"][0]
+    stage = model.describe()["classes"][0]["stages"][-1]
+    specs = (winner["features"], "vcc:members=3:C=1", "polynomial:degree=2", winner["select"])
+    assert planner.call_args.args[-4:] == specs and command.endswith("--seed 3")
+    steps = re.sub(r":[^+]*", "", winner["features"]) + "+columns" * bool(winner["select"])
+    assert (stage["window"], stage["features"]) == ("16x16", steps)
+    assert model.labels == (LABEL,) and finds_a_ring(model)
+
+
+@pytest.mark.parametrize("option", [["--select", "many"], ["--window", "19"], ["--features", "sift"]])
+def test_a_bad_option_is_one_sentence_and_status_two(tmp_path, capsys, option):
+    assert run("compare", str(tmp_path), "--report", str(tmp_path / "report"), *option) == 2
+    assert re.fullmatch(f"Error: .*'{option[1]}'.*\n", capsys.readouterr().err)
+
+
+FEATURES = [
+    "equalize+pixels",
+    "sigmoid+pca",
+    "haar",
+    "wavelet:family=sym4+sigmoid",
+    "fisher",
+    "fisher-mixture",
+    "lbp",
+    "hog",
+    "patches:atoms=32",
+]
+CLASSIFIERS = ["svm:C=1", "vcc:members=3:C=1", "acc:members=3:C=1"]
+KERNELS = ["gaussian", "polynomial:degree=2", "linear", "polynomial:degree=3"]
+
+
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
+@pytest.mark.parametrize("features", FEATURES)
+def test_every_representation_and_classifier_trains_saves_loads_and_scans(features, classifier, tmp_path):
+    turn = FEATURES.index(features) + CLASSIFIERS.index(classifier)
+    options = {"kernel": KERNELS[turn % len(KERNELS)], "select": 8 if turn % 5 == 3 else None}
+    [stage] = trainer.plan_for(window=(20, 20), features=features, classifier=classifier, **options).stages
+    stages = (replace(stage, samples=300, rounds=1),)
+    plan = replace(shapes.QUICK_PLAN, objects=12, template_samples=200, stages=stages)
+    model = trainer.train_to_plan(read_dataset(shapes.scenes(6)), ["ring"], plan, jobs=1)
+    model.save(tmp_path / "model.safetensors")
+    loaded = detector.load(tmp_path / "model.safetensors")
+    image = shapes.scene(99)[0]
+    np.testing.assert_allclose(loaded.detect(image, 0).scores, model.detect(image, 0).scores, atol=1e-3)
+    assert finds_a_ring(loaded)
+    assert finds_a_ring(loaded, exhaustive=True)
