@@ -13,7 +13,6 @@ from detector.learning.rounds import Session, plan_round
 from detector.learning.scenes import Scene, hold_out
 from detector.learning.stages import StageLearner, with_last_stage
 from detector.learning.survey import choose_rejection
-from detector.learning.symmetry import with_quarter_turns
 from detector.learning.templates import learn_templates, with_threshold
 from detector.learning.views import Viewer
 from detector.learning.workers import Workers
@@ -37,7 +36,6 @@ def train_class(
     """The class's component, and its figures on held-out scenes if there were enough to hold some out."""
     random = np.random.default_rng(seed)
     learning, held_out = hold_out(scenes, plan.held_out, random)
-    plan = dataclasses.replace(plan, augmentation=with_quarter_turns(plan.augmentation, learning, workers))
     windows = template_windows(scenes, plan)
     stage_windows = [stage_window(scenes, stage) for stage in plan.stages]
     scan_height = min(window.object_height for window in windows)
@@ -105,8 +103,8 @@ def train_class(
 def template_windows(scenes: list[Scene], plan: Plan) -> list[Window]:
     sizes = shapes.object_sizes(scenes)
     aspects, cells = shapes.log_aspects(sizes), shapes.affordable_cells(sizes, plan.template_cells)
-    if plan.augmentation.quarter_turn:
-        aspects = np.concatenate([aspects, -aspects])
+    if plan.augmentation.rotate > 45:  # a turned object's box may then be as wide as it was tall
+        aspects = np.concatenate([aspects, -aspects, aspects * 0])
     margin = plan.template_margin * _has_context(scenes)
     return [shapes.cell_window(aspect, cells, margin) for aspect in shapes.choose_aspects(aspects)]
 

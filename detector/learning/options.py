@@ -28,9 +28,7 @@ def plan_for(
         )
     if select is not None and select < 1:
         raise InvalidValueError(f"The number of features to select must be at least 1, not {select}.")
-    augmentation = (
-        Augmentation(mirror=mirror) if rotate is None else Augmentation(mirror, rotate, quarter_turn=0)
-    )
+    augmentation = Augmentation(mirror=mirror) if rotate is None else Augmentation(mirror, rotate)
     return Plan(augmentation, stages=_stages(window, features, classifier, kernel, select))
 
 

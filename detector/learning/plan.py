@@ -9,7 +9,6 @@ class Augmentation:
 
     mirror: bool = True
     rotate: float = 8.0
-    quarter_turn: float | None = None  # None: the data decides
     shrink: float = 0.3
     degrade: float = 0.2
     grey: float = 0.0

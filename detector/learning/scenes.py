@@ -65,7 +65,24 @@ def scenes_of(dataset: Dataset, label: str, partial: bool, problems: list[str]) 
             continue
         if not scene.partial or len(scene.objects) or len(scene.others):
             scenes.append(scene)
+    holders = [scene for scene in scenes if len(scene.objects)]
+    if sum(map(_is_filled, holders)) > 0.8 * len(holders):  # these are crops in all but name
+        return [_padded(scene) if _is_filled(scene) else scene for scene in scenes]
     return scenes
+
+
+def _is_filled(scene: Scene) -> bool:
+    area = geometry.sizes(scene.objects).prod(1).max(initial=0)
+    return not scene.is_crop and len(scene.objects) == 1 and area > 0.75 * scene.width * scene.height
+
+
+def _padded(scene: Scene) -> Scene:
+    x, y = round(scene.width * CROP_MARGIN), round(scene.height * CROP_MARGIN)
+    objects, ignored, others = (
+        boxes + np.tile([x, y], 2) for boxes in (scene.objects, scene.ignored, scene.others)
+    )
+    size, partial = (scene.width + 2 * x, scene.height + 2 * y), bool(len(objects))
+    return Scene(scene.source, *size, objects, ignored, others, partial, scene.background, padding=(x, y))
 
 
 def background_scene(source: ImageSource) -> Scene:
@@ -97,12 +114,10 @@ def _labelled_scene(image: LabelledImage, label: str, partial: bool) -> Scene:
 
 def _crop_scene(source: ImageSource, positive: bool) -> Scene:
     width, height = _size_of(source)
-    x, y = round(width * CROP_MARGIN), round(height * CROP_MARGIN)
-    box = np.array([[x, y, x + width, y + height]], float)
-    size = (width + 2 * x, height + 2 * y)
+    box = np.array([[0, 0, width, height]], float)
     if positive:
-        return Scene(source, *size, objects=box, partial=True, padding=(x, y))
-    return Scene(source, *size, others=box, background=True, padding=(x, y))
+        return _padded(Scene(source, width, height, objects=box))
+    return _padded(Scene(source, width, height, others=box, background=True))
 
 
 def hold_out(

@@ -140,17 +140,12 @@ def _reshape(
     stretch = math.exp(random.uniform(-0.05, 0.05))
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     linear = turn * (stretch * (-1 if how.mirror and random.random() < 0.5 else 1), 1 / stretch)
-    middle = new_middle = np.array([width, height]) / 2
-    if random.random() < (how.quarter_turn or 0):
-        quarters = int(random.integers(1, 4))
-        linear = np.linalg.matrix_power(np.array([[0, -1], [1, 0]]), quarters) @ linear
-        new_middle = middle[::-1] if quarters % 2 else middle
-    shift = new_middle - 0.5 - linear @ (middle - 0.5)  # OpenCV counts from the first pixel's centre
-    size = tuple((2 * new_middle).astype(int).tolist())
+    size, middle = (width, height), np.array([width, height]) / 2
+    shift = middle - 0.5 - linear @ (middle - 0.5)  # OpenCV counts from the first pixel's centre
     pixels = cv2.warpAffine(pixels, np.column_stack([linear, shift]), size, borderMode=cv2.BORDER_REPLICATE)
     # A box turns with the ellipse inside it; its corners would make it far too loose.
     extents = np.sqrt(geometry.sizes(boxes) ** 2 @ (linear**2).T)
-    boxes = geometry.around((geometry.centres(boxes) - middle) @ linear.T + new_middle, extents)
+    boxes = geometry.around((geometry.centres(boxes) - middle) @ linear.T + middle, extents)
     if count and random.random() < how.cut:
         side, box = int(random.integers(4)), boxes[random.integers(count)]
         edges = [0, 0, *size]
