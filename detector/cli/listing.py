@@ -8,7 +8,7 @@ from detector.cli.messages import printable, say
 from detector.io.results.lines import JsonLines
 from detector.io.results.result import Result
 
-_WIDEST_NAME = 48
+_WIDEST_NAME = 32  # with the other columns, this fills 80; a longer name pushes its own row along
 
 
 def print_json_line(result: Result) -> None:
@@ -80,7 +80,7 @@ class Tally:
         self._end_file()
         found = ", ".join(f"{label} × {count:,}" for label, count in sorted(self._objects.items()))
         files = f"{self._files:,} file{'s' * (self._files != 1)}"
-        frames = f" ({self._frames_in_all:,} frames)" if self._frames_in_all else ""
+        frames = f" ({self._frames_in_all:,} frames)" if self._frames_in_all > 1 else ""
         failed = f"; {self.failed:,} failed" if self.failed else ""
         if self.done:
             say(f"Found {found or 'nothing'} in {files}{frames}{failed}.")

@@ -55,7 +55,7 @@ class _Bars:
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
             progress.TimeRemainingColumn(elapsed_when_finished=True),
-            console=Console(stderr=True),
+            console=Console(stderr=True, soft_wrap=True),
             auto_refresh=False,
             transient=transient,
             redirect_stdout=sys.stdout.isatty(),  # what is printed goes above the bars
