@@ -66,7 +66,7 @@ class Shelf:
 
     def shown(self) -> list[dict[str, Any]]:
         """The models, the likeliest choice first. One that cannot be loaded says why."""
-        models = []
+        models: list[dict[str, Any]] = []
         for name in self._sources():
             try:
                 model = self.model(name)
