@@ -99,8 +99,8 @@ def main() -> None:
         curve = Curve(matches)
         right, wrong = curve.counts_at(default)
         print(
-            f"{name}: {milliseconds:,.0f} ms an image; recall {curve.recall_at(10):.3f} at 10 false positives "
-            f"and {curve.recall_at(50):.3f} at 50; {right} faces and {wrong} false positives by default"
+            f"{name}: {milliseconds:,.0f} ms an image; recall {curve.recall_at(10):.3f} at 10 false "
+            f"positives and {curve.recall_at(50):.3f} at 50; by default {right} faces and {wrong} false ones"
         )
     print(f"the cascade is {slow / fast:.0f} times as fast; of the faces that exhaustive finds, it keeps")
     points = {"at the default threshold": (default, default), "at any score": (0.0, 0.0)}

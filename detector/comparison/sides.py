@@ -38,7 +38,7 @@ def choose_window(dataset: Dataset, label: str) -> tuple[int, int]:
     sizes += [size for image in dataset.images for size in geometry.sizes(image.objects(label)).tolist()]
     if not sizes:
         raise DetectorError(f"None of the crops of {label!r} can be read.")
-    usual = np.median(sizes, axis=0)
+    usual: np.ndarray = np.median(sizes, axis=0)
     usual *= max(min(1, np.sqrt(_USUAL_AREA / usual.prod())), _SHORTEST_SIDE / usual.min())
     return min(round(usual[0]), LARGEST_WINDOW), min(round(usual[1]), LARGEST_WINDOW)
 

@@ -49,7 +49,7 @@ def test_the_report_ends_with_a_command_that_trains_the_winner(tmp_path, monkeyp
     monkeypatch.setattr("detector.comparison.sides._PIXELS_OF_TEST_NEGATIVES", 300 * 16 * 16)
     save_scenes(Path("my rings"), 12)
     choices = (
-        "--features equalize+pca:components=50,haar:support=8+sigmoid --select 40 --window 16x16 --seed 3"
+        "--features equalize+pca:components=12,haar:support=8+sigmoid --select 40 --window 16x16 --seed 3"
     )
     machine = "--classifier vcc:members=3:C=1 --kernel polynomial:degree=2"
     assert run("compare", "my rings", "--report", "report", *choices.split(), *machine.split()) == 0
