@@ -145,6 +145,8 @@ def _describe(component: Component) -> dict[str, Any]:
     def size(part: Any) -> str:
         return f"{part.window.object_width:.0f}x{part.window.object_height:.0f}"
 
+    steps = [step for stage in component.stages for step in stage.representation.steps]
+    origins = [step.origin() for step in steps if hasattr(step, "origin")]
     return {
         "label": component.label,
         "threshold": round(component.threshold, 3),
@@ -159,4 +161,5 @@ def _describe(component: Component) -> dict[str, Any]:
             }
             for stage in component.stages
         ],
+        "networks": list({origin["source"]: origin for origin in origins}.values()),
     }

@@ -57,6 +57,8 @@ def _print_model(description: dict[str, Any]) -> None:
         for number, stage in enumerate(kind["stages"], 1):
             parts = f"{stage['features']} on {stage['window']}, {stage['classifier']} classifier"
             print(f"  stage {number:<4} {parts}")
+        for network in kind["networks"]:
+            print(printable(f"  network    {network['source']}, licence: {network['licence']}"))
     training = description["training"]
     if isinstance(held_out := training.get("held_out"), dict) and held_out:
         keys = {

@@ -9,6 +9,7 @@ _MODULES = {
     "Haar": "haar",
     "Hog": "hog",
     "LocalBinaryPatterns": "lbp",
+    "Network": "network.representation",
     "PCA": "pca",
     "PatchKernel": "patches",
     "Pixels": "pixels",

@@ -25,6 +25,7 @@ REPRESENTATIONS = {
     "lbp": "lbp:LocalBinaryPatterns",
     "equalize": "equalize:Equalize",
     "sigmoid": "sigmoid:Sigmoid",
+    "network": "network.representation:Network",
     "columns": "columns:Columns",
 }
 

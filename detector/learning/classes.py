@@ -8,6 +8,7 @@ from detector.base.progress import Progress
 from detector.features.cells import BORDER
 from detector.learning import shapes
 from detector.learning.calibration import calibrate
+from detector.learning.network_stage import NetworkLearner, has_network
 from detector.learning.plan import Plan, StagePlan
 from detector.learning.rounds import Session, plan_round
 from detector.learning.scenes import Scene, hold_out
@@ -68,7 +69,9 @@ def train_class(
 
     for index, (stage_plan, window) in enumerate(zip(plan.stages, stage_windows, strict=True)):
         before = rejecting(component, plan.stages[index - 1]) if index else component
-        learner = StageLearner(session, stage_plan, window)
+        learner = (NetworkLearner if has_network(stage_plan.features) else StageLearner)(
+            session, stage_plan, window
+        )
         for number in range(stage_plan.rounds):
             phase = f"stage {index + 1}, round {number + 1} of {stage_plan.rounds}"
             learner.gather(
@@ -111,7 +114,8 @@ def template_windows(scenes: list[Scene], plan: Plan) -> list[Window]:
 
 def stage_window(scenes: list[Scene], plan: StagePlan) -> Window:
     if plan.size:
-        return Window(*plan.size, *plan.size)
+        (width, height), fill = plan.size, plan.fill if _has_context(scenes) else 1
+        return Window(width, height, fill * width, fill * height)
     aspect = float(np.median(shapes.log_aspects(shapes.object_sizes(scenes))))
     window = shapes.cell_window(aspect, plan.cells, plan.margin * _has_context(scenes))
     if plan.padded:

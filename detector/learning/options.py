@@ -4,6 +4,7 @@ import dataclasses
 
 from detector.base.errors import InvalidValueError
 from detector.features.registry import make_representation
+from detector.learning.network_stage import has_network, network_stages
 from detector.learning.plan import Augmentation, Plan, StagePlan
 from detector.machines.specs import make_classifier
 
@@ -43,6 +44,8 @@ def _stages(
     if not (window or features or classifier or kernel or select):
         return (usual,)
     features = features or ("hog" if classifier or kernel or select else "patches:keep=true")
+    if has_network(features):
+        return network_stages(usual, features, window, classifier, kernel, select)
     steps = make_representation(features).steps
     chosen = StagePlan(features, size=window, margin=0, padded=False, epochs=0, passes=1)
     if classifier or kernel or select:

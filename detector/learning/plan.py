@@ -25,6 +25,7 @@ class StagePlan:
         margin: the context on each side, in cells.
         padded: the window also holds the border that cell features need.
         size: instead of those three, the width and height of a window that the object fills.
+        fill: the share of those sides that the object takes, where the data shows what is around it.
         classifier, kernel, select: if any is given, that kernel machine replaces the fast primal solver.
         samples: the crops gathered in each round.
         rounds: how often it gathers and fits. From the second on, it mines against itself.
@@ -39,6 +40,7 @@ class StagePlan:
     margin: float = 1.0
     padded: bool = True
     size: tuple[int, int] | None = None
+    fill: float = 1.0
     classifier: str | None = None
     kernel: str | None = None
     select: int | None = None

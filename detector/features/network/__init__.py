@@ -1,0 +1,1 @@
+"""A frozen pretrained network as a representation. It needs the extra `network`."""

@@ -1,0 +1,116 @@
+"""Where a published network's files come from: the model hub, or a folder."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from detector.base.errors import DetectorError
+from detector.features.network.extra import library
+
+WEIGHTS, CONFIG, PREPROCESSING, CARD = (
+    "model.safetensors",
+    "config.json",
+    "preprocessor_config.json",
+    "README.md",
+)
+UNKNOWN_LICENCE = "unknown"
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+def locate(model: str) -> tuple[Path, str]:
+    """The folder or the ONNX file, and a name for its source that reveals none of the user's paths."""
+    path = Path(os.path.expanduser(model))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    if os.path.exists(path):  # noqa: PTH110 (likewise for a name that is too long)
+        return path, path.resolve().name
+    if path.suffix.lower() == ".onnx" or not _HUB_NAME.fullmatch(model):
+        raise DetectorError(
+            f"There is no network {model}: give a hub name such as timm/resnet18.a1_in1k, a folder or an ONNX file."
+        )
+    folder = _from_hub(model)
+    return folder, f"huggingface.co/{model} at {folder.name[:12]}"
+
+
+def _from_hub(name: str) -> Path:
+    """The weights come last, so a cache that has them has the rest, and needs no connection."""
+    hub = library("huggingface_hub")
+    try:
+        if isinstance(cached := hub.try_to_load_from_cache(name, WEIGHTS), str):
+            folder = Path(cached).parent
+            if (folder / CONFIG).exists() and (folder / CARD).exists():
+                return folder
+        config = Path(hub.hf_hub_download(name, CONFIG))
+    except Exception as error:  # the client's errors come from several libraries, and differ by release
+        raise DetectorError(_explain(name, error, started=False)) from error
+    architecture(read_json(config), name)  # before a download that may be large
+    try:
+        for optional in (CARD, *([] if "pretrained_cfg" in read_json(config) else [PREPROCESSING])):
+            try:
+                hub.hf_hub_download(name, optional)
+            except Exception as error:
+                if _status(error) != 404:
+                    raise
+        return Path(hub.hf_hub_download(name, WEIGHTS)).parent
+    except Exception as error:
+        raise DetectorError(_explain(name, error, started=True)) from error
+
+
+def _status(error: BaseException | None) -> int | None:
+    """The HTTP status behind an error, if the hub answered at all."""
+    while error is not None:
+        if status := getattr(getattr(error, "response", None), "status_code", None):
+            return int(status)
+        error = error.__cause__
+    return None
+
+
+def _explain(name: str, error: Exception, started: bool) -> str:
+    if _status(error) in (401, 403, 404) or (
+        isinstance(error, ValueError) and not isinstance(error, OSError)
+    ):
+        if started:
+            return f"The hub gives no {WEIGHTS} for {name}; choose another model, or export this one to ONNX."
+        return f"The model hub has no model {name} that is open to you; check the name, or run hf auth login."
+    if isinstance(error, OSError) and error.strerror and not isinstance(error, ConnectionError):
+        return f"Cannot store {name} in the hub's cache ({error.strerror}); set HF_HOME to another folder."
+    if started:
+        return f"The download of {name} was interrupted; check the connection and run the command again."
+    return (
+        f"Cannot reach the model hub to download {name}; "
+        "connect, or copy its files from another machine and use network:model=FOLDER."
+    )
+
+
+def architecture(config: dict[str, Any], name: str) -> str:
+    """ "resnet" or "dinov2". Variants whose weights look alike but are wired differently are refused."""
+    kind = str(config.get("architecture") or config.get("model_type"))
+    variants = ("downsample_in_first_stage", "downsample_in_bottleneck", "use_swiglu_ffn", "model_args")
+    usual = config.get("hidden_act", "relu") == ("gelu" if kind == "dinov2" else "relu")
+    if usual and not any(map(config.get, variants)) and re.fullmatch(r"dinov2|resnet\d*", kind):
+        return kind if kind == "dinov2" else "resnet"
+    raise DetectorError(
+        f"{name} ({kind}) is not a plain ResNet or DINOv2; export it to ONNX and use network:model=FILE.onnx."
+    )
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        fields = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise DetectorError(f"{path} is missing or is not a JSON object; copy it from the model's hub page.")
+    return fields
+
+
+def read_licence(folder: Path) -> str:
+    """What the header of the model card says."""
+    try:
+        header = yaml.safe_load((folder / CARD).read_text("utf-8").split("---")[1])
+        licence = header.get("license_name") or header["license"]
+    except (OSError, ValueError, LookupError, AttributeError, yaml.YAMLError):
+        return UNKNOWN_LICENCE
+    return ", ".join(map(str, licence)) if isinstance(licence, list) else str(licence)
