@@ -34,7 +34,7 @@ TASKS = {
 
 
 def resized_set(labels: Path, label: str | None, images: int | None, copies: int, out: Path) -> Path:
-    """A COCO file with a seeded choice of the images that show the class, or with every image several times."""
+    """A COCO file of a seeded choice of the images that show the class, or of copies of every image."""
     coco = json.loads(labels.read_text())
     wanted = {category["id"] for category in coco["categories"] if label in (None, category["name"])}
     entries = coco["images"]

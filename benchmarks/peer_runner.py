@@ -34,7 +34,7 @@ def haar(least: int, _: str) -> Finder:
 
 
 def hog(least: int, _: str) -> Finder:
-    """Its 64×128 window holds a person 96 pixels tall. Plain suppression suits it better than its grouping."""
+    """Its 64×128 window holds a person 96 pixels tall. Plain suppression beats its own grouping."""
     people, zoom = cv2.HOGDescriptor(), 96 / least
     people.setSVMDetector(people.getDefaultPeopleDetector())
     settings = {

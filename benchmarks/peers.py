@@ -112,7 +112,8 @@ def measure(trial: Trial, options: argparse.Namespace, scratch: Path) -> list[Ro
 
 def table(rows: list[Row]) -> str:
     lines = [
-        "| set | detector | AP | recall at 10 false positives | log-average miss rate | ms an image | time ÷ ours |",
+        "| set | detector | AP | recall at 10 false positives | log-average miss rate "
+        "| ms an image | time ÷ ours |",
         "|---|---|---|---|---|---|---|",
     ]
     for row in rows:

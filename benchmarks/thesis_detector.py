@@ -1,6 +1,6 @@
 """The thesis's face detector as a cascade and on every window: python -m benchmarks.thesis_detector DATA
 
-All 130 images take about a quarter of an hour; --every 10 takes a tenth of them.
+Every window of all 130 images takes about a quarter of an hour; --every 5 compares on a fifth of them.
 """
 
 import argparse
@@ -32,7 +32,7 @@ def tight_boxes(landmarks: list[list[float]]) -> np.ndarray:
     return geometry.around((between + mouth) / 2, span[:, None] * SIDE / LANDMARK_SPAN)
 
 
-def read_scenes(folder: Path, every: int) -> list[tuple[np.ndarray, np.ndarray]]:
+def read_scenes(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:
     truth = json.loads((folder / "annotations.json").read_text())
     return [
         (
@@ -41,7 +41,7 @@ def read_scenes(folder: Path, every: int) -> list[tuple[np.ndarray, np.ndarray]]
                 [face["landmarks"] for face in truth["annotations"] if face["image_id"] == image["id"]]
             ),
         )
-        for image in truth["images"][::every]
+        for image in truth["images"]
     ]
 
 
@@ -73,7 +73,7 @@ def threshold_for(matches: list[Matches], false_positives: float) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    parser.add_argument("--every", type=int, default=1, metavar="N", help="scan only every Nth image")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="compare on every Nth image")
     parser.add_argument("--model", type=Path, help="keep the trained model in this file, and reuse it")
     arguments = parser.parse_args()
     data = arguments.data
@@ -91,15 +91,19 @@ def main() -> None:
         if arguments.model:
             model.save(arguments.model)
 
-    scenes = read_scenes(data / "cmu-mit-faces" / "test", arguments.every)
-    print(f"{len(scenes)} images, {sum(len(faces) for _, faces in scenes)} faces")
-    (cascade, fast), (exhaustive, slow) = (scan(model, scenes, flag) for flag in (False, True))
-    default = model.thresholds["face"]
-    for name, matches, milliseconds in (("cascade", cascade, fast), ("exhaustive", exhaustive, slow)):
+    scenes, default = read_scenes(data / "cmu-mit-faces" / "test"), model.thresholds["face"]
+    runs = {"cascade, all images": scan(model, scenes, False)}
+    runs |= {
+        name: scan(model, scenes[:: arguments.every], name == "exhaustive")
+        for name in ("cascade", "exhaustive")
+    }
+    (cascade, fast), (exhaustive, slow) = runs["cascade"], runs["exhaustive"]
+    for name, (matches, milliseconds) in runs.items():
         curve = Curve(matches)
         right, wrong = curve.counts_at(default)
         print(
-            f"{name}: {milliseconds:,.0f} ms an image; recall {curve.recall_at(10):.3f} at 10 false "
+            f"{name} ({curve.images} images, {curve.objects} faces): "
+            f"{milliseconds:,.0f} ms an image; recall {curve.recall_at(10):.3f} at 10 false "
             f"positives and {curve.recall_at(50):.3f} at 50; by default {right} faces and {wrong} false ones"
         )
     print(f"the cascade is {slow / fast:.0f} times as fast; of the faces that exhaustive finds, it keeps")

@@ -90,9 +90,9 @@ class Detector:
     def finest_scale(self, min_size: float | None = None) -> float:
         """The largest zoom of an image that detection would make, to find objects from this height up."""
         return max(
-            part.window.object_height / (min_size or min(component.sizes.low, component.sizes.floor) or 1)
+            window.object_height / (min_size or min(component.sizes.low, component.sizes.floor) or 1)
             for component in self._components
-            for part in (*component.templates, *component.stages)
+            for window in [t.window for t in component.templates] + [s.window for s in component.stages]
         )
 
     def describe(self) -> dict[str, Any]:

@@ -12,12 +12,12 @@ from detector.scanning import boxes as geometry
 from training import recipe
 
 ASPECT = 0.41
-"""Every box gets this width for its height, as in the Caltech protocol, since a stride changes the outline's."""
+"""Every box gets this width for its height, as in the Caltech protocol, since a stride widens an outline."""
 
 SMALLEST_PERSON = 56
 
 PLAN = Plan(
-    augmentation=Augmentation(rotate=5, shrink=0.4, degrade=0.3, grey=0.15, cut=0.05),
+    augmentation=Augmentation(rotate=5, pixels=1_500_000, shrink=0.4, degrade=0.3, grey=0.15, cut=0.05),
     template_cells=65,
     template_margin=1.0,
     poses=1,
@@ -59,7 +59,7 @@ PLAN = Plan(
 
 def read_sets(data: Path, extra: Path) -> recipe.Sets:
     return {
-        "inria-person": _people(data / "inria-person/train", partial=True),
+        "inria-person": _people(extra / "inria-people", partial=False),
         "coco-people": _people(extra / "coco-people", partial=False),
         "fashion-people": _people(extra / "fashion-people", partial=True)[::3],  # they are much alike
         "person-free-scenes": recipe.backgrounds(data / "person-free-scenes"),

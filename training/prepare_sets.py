@@ -49,18 +49,19 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--out", type=Path, required=True, help="folder that receives one folder per set")
     parser.add_argument("--held-out", type=Path, nargs="+", required=True, help="folders of test photos")
     parser.add_argument("--yunet", type=Path, required=True, help="yunet_n_640_640.onnx")
-    parser.add_argument("--fastestdet", type=Path, help="FastestDet.onnx, to screen the backgrounds")
+    parser.add_argument("--fastestdet", type=Path, help="FastestDet.onnx, to find people that have no label")
     parser.add_argument("--coco", type=Path, help="folder with COCO's images/ and YOLO labels/")
     parser.add_argument("--coco-keypoints", type=Path, help="folder of YOLO pose files for the same photos")
     parser.add_argument("--fashion", type=Path, help="the Clothing Co-Parsing repository")
     parser.add_argument("--houses", type=Path, help="the photos of the Houses data set")
     parser.add_argument("--imagenet", type=Path, help="the ImageNet sample photos")
     parser.add_argument("--face-scenes", type=Path, help="face-scenes/train, to find its landmarks")
+    parser.add_argument("--inria", type=Path, help="inria-person/train, to mark its unlabelled people")
     arguments = parser.parse_args()
     if arguments.coco and not (arguments.coco_keypoints and arguments.coco_keypoints.is_dir()):
         parser.error("--coco needs a folder as --coco-keypoints")
-    if (arguments.houses or arguments.imagenet) and not arguments.fastestdet:
-        parser.error("--houses and --imagenet need --fastestdet")
+    if (arguments.houses or arguments.imagenet or arguments.inria) and not arguments.fastestdet:
+        parser.error("--houses, --imagenet and --inria need --fastestdet")
     return arguments
 
 
@@ -74,6 +75,10 @@ def main() -> None:
         boxes = labels.read_boxes(arguments.face_scenes)
         faces = {path: labels.matched_faces(yunet.faces(path), boxes[path]) for path in boxes}
         files.write_annotations(out / "face-scenes-train-yunet.json", "face", faces)
+    if arguments.inria:
+        boxes, finder = labels.read_boxes(arguments.inria), PersonFinder(arguments.fastestdet)
+        people = {path: labels.with_bystanders(boxes[path], finder.possible_people(path)) for path in boxes}
+        files.write_set(out / "inria-people", "person", people)
     if arguments.coco:
         prepare_coco(arguments.coco, arguments.coco_keypoints, held_out, yunet, out)
     if arguments.fashion:

@@ -27,14 +27,15 @@ def compiled(function: Callable[..., Any]) -> Any:
     with suppress(RuntimeError):
         return numba.njit(function, cache=True, **_OPTIONS)
     with suppress(RuntimeError, OSError, AttributeError):
-        numba.config.CACHE_DIR = str(_private_folder())
+        vars(numba.config)["CACHE_DIR"] = str(_private_folder())
         return numba.njit(function, cache=True, **_OPTIONS)
     return numba.njit(function, **_OPTIONS)
 
 
 def compiled_step(function: Callable[..., Any]) -> Any:
     """For a function that only compiled code calls: it becomes part of its caller."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+    inner: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, **inner, **_OPTIONS)
 
 
 def _private_folder() -> Path:

@@ -8,12 +8,17 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+intrinsic: Any = extending.intrinsic  # its stubs do not know that callers leave out the first argument
 
 _INDEX = ir.IntType(32)
+
+WIDE = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+"""The most lanes with which six running sums still fit this processor's registers."""
 
 
 class Lanes(types.Type):
@@ -50,7 +55,7 @@ def _loader(count: int) -> Any:
     @intrinsic
     def load(typing: Any, array: Any, index: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            vector = builder.load(_address(context, builder, array, *values, count), align=1)
+            vector = builder.load(_address(context, builder, array, values[0], values[1], count), align=1)
             if array.dtype == types.float32:
                 return vector
             return builder.uitofp(vector, ir.VectorType(ir.FloatType(), count))
@@ -62,7 +67,7 @@ def _loader(count: int) -> Any:
     return load
 
 
-load4, load16 = _loader(4), _loader(16)
+load4, load16, load_wide = _loader(4), _loader(16), _loader(WIDE)
 
 
 @intrinsic
@@ -173,7 +178,7 @@ def load_rgb16(typing: Any, pixels: Any, index: Any) -> Any:
     result = types.UniTuple(Lanes(16), 3)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        mixed = builder.load(_address(context, builder, pixels, *values, 48), align=1)
+        mixed = builder.load(_address(context, builder, pixels, values[0], values[1], 48), align=1)
         planes = [_shuffle(builder, mixed, list(range(first, 48, 3))) for first in range(3)]
         floats = ir.VectorType(ir.FloatType(), 16)
         return context.make_tuple(builder, result, [builder.uitofp(plane, floats) for plane in planes])

@@ -66,15 +66,19 @@ def compare(
     jobs: Annotated[
         int | None, typer.Option(metavar="N", help="Threads. By default, one for each core.")
     ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Do the runs on the Dask cluster at this address.")
+    ] = None,
 ) -> None:
     """Rank representations and classifiers on your data, by their ROC curves."""
+    from detector.batch.cluster import cluster_backend
     from detector.comparison.compare import compare as run
     from detector.reports.comparison import write_comparison_report
     from detector.reports.page import make_report_folder
 
     size, counts = parse_window(window), _parse_counts(select or [])
     make_report_folder(report)
-    with terminal_progress() as progress:
+    with terminal_progress() as progress, cluster_backend(scheduler, progress):
         comparison = run(
             dataset,
             test=test,

@@ -88,8 +88,9 @@ def train(
     print_problems([problem for problem in model.training["problems"] if problem not in data.problems])
     for name, figures in model.training["held_out"].items():
         typer.echo(
-            f"{printable(name)}: AP {figures['ap']:.3f} on {figures['objects']} objects in {figures['images']} "
-            f"held-out images; at the default threshold of {model.thresholds[name]:.2f}, "
+            f"{printable(name)}: AP {figures['ap']:.3f} on {figures['objects']} objects "
+            f"in {figures['images']} held-out images; "
+            f"at the default threshold of {model.thresholds[name]:.2f}, "
             f"precision {figures['precision']:.2f} and recall {figures['recall']:.2f}."
         )
     for sentence in model.training["advice"]:

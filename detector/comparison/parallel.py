@@ -1,4 +1,4 @@
-"""The parallel loop of a comparison."""
+"""The parallel loops of a comparison. With one BLAS thread for each task, `jobs` changes no result."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -11,15 +11,27 @@ from detector.base.progress import Progress
 T = TypeVar("T")
 
 
-def in_parallel(
+def in_threads(
     function: Callable[[Any], T], tasks: Sequence[Any], phase: str, jobs: int | None, progress: Progress
 ) -> list[T]:
-    """Threads, so that tasks share their arrays. With one BLAS thread each, `jobs` changes no result."""
+    """For work that must stay on this machine, such as reading the user's files."""
+    with joblib.parallel_config(backend="threading"):
+        return anywhere(function, [(task,) for task in tasks], phase, jobs, progress)
+
+
+def anywhere(
+    function: Callable[..., T],
+    calls: Sequence[tuple[Any, ...]],
+    phase: str,
+    jobs: int | None,
+    progress: Progress,
+) -> list[T]:
+    """On the cluster if there is one, and else in threads, which share their arrays."""
     results = []
-    progress(phase, 0, len(tasks))
+    progress(phase, 0, len(calls))
     with threadpool_limits(1):
-        parallel = joblib.Parallel(jobs or -1, backend="threading", return_as="generator")
-        for result in parallel(joblib.delayed(function)(task) for task in tasks):
+        parallel = joblib.Parallel(jobs or -1, prefer="threads", return_as="generator")
+        for result in parallel(joblib.delayed(function)(*arguments) for arguments in calls):
             results.append(result)
-            progress(phase, len(results), len(tasks))
+            progress(phase, len(results), len(calls))
     return results

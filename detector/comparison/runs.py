@@ -9,7 +9,7 @@ import numpy as np
 
 from detector.base.errors import InvalidValueError
 from detector.base.progress import Progress, silent
-from detector.comparison.parallel import in_parallel
+from detector.comparison.parallel import anywhere
 from detector.comparison.windows import Windows
 from detector.features.columns import Columns
 from detector.features.registry import Chain, make_representation
@@ -64,57 +64,78 @@ def train_runs(
     progress: Progress = silent,
 ) -> list[Run]:
     """Train each setup on all its features, and again on each number in `select` that is fewer."""
-
-    def represent(spec: str) -> tuple[Chain, np.ndarray]:
-        representation = make_representation(spec)
-        vectors = representation.fit_transform(training.pixels, training.y)
-        if vectors.ndim != 2:
-            raise InvalidValueError(f"{spec} gives windows, not features; add a step, as in {spec}+pixels.")
-        return representation, vectors
-
-    def train(task: tuple[Setup, Columns | None]) -> Run:
-        setup, columns = task
-        representation, vectors = represented[setup.features]
-        vectors = columns.transform(vectors) if columns else vectors
-        machine = make_classifier(setup.classifier, setup.kernel, seed).fit(vectors, training.y)
-        if not columns and (counts := [count for count in select if count < vectors.shape[1]]):
-            best = select_features(machine, vectors, training.y, max(counts))
-            selections[setup] = [(replace(setup, select=n), Columns.of(best[:n])) for n in counts]
-        return Run(setup, representation, columns, machine.decision_)
-
     specs = list(dict.fromkeys(setup.features for setup in setups))
-    represented = dict(zip(specs, in_parallel(represent, specs, "Representing", jobs, progress), strict=True))
-    selections: dict[Setup, list[tuple[Setup, Columns]]] = {}
+    calls = [(spec, training.pixels, training.y) for spec in specs]
+    represented = dict(zip(specs, anywhere(_represent, calls, "Representing", jobs, progress), strict=True))
+
+    def train(phase: str, tasks: list[tuple[Setup, Columns | None]]) -> list[tuple[Run, np.ndarray]]:
+        calls = [
+            (setup, represented[setup.features][1], training.y, columns, select, seed)
+            for setup, columns in tasks
+        ]
+        results = anywhere(_train, calls, phase, jobs, progress) if tasks else []
+        return [
+            (Run(setup, represented[setup.features][0], columns, decision), best)
+            for (setup, columns), (decision, best) in zip(tasks, results, strict=True)
+        ]
+
     longest_first = sorted(setups, key=lambda setup: -represented[setup.features][1].shape[1])
-    runs = in_parallel(train, [(setup, None) for setup in longest_first], "Training", jobs, progress)
-    if selections:
-        tasks = [task for setup in setups for task in selections.get(setup, [])]
-        runs += in_parallel(train, tasks, "Training on the selections", jobs, progress)
+    whole = train("Training", [(setup, None) for setup in longest_first])
+    selections: list[tuple[Setup, Columns | None]] = [
+        (replace(run.setup, select=count), Columns.of(best[:count]))
+        for run, best in whole
+        for count in select
+        if count <= len(best)
+    ]
+    runs = [run for run, _ in whole + train("Training on the selections", selections)]
     return sorted(runs, key=lambda run: setups.index(replace(run.setup, select=None)))
+
+
+def _represent(spec: str, pixels: np.ndarray, y: np.ndarray) -> tuple[Chain, np.ndarray]:
+    representation = make_representation(spec)
+    vectors = representation.fit_transform(pixels, y)
+    if vectors.ndim != 2:
+        raise InvalidValueError(f"{spec} gives windows, not features; add a step, as in {spec}+pixels.")
+    return representation, vectors
+
+
+def _train(
+    setup: Setup,
+    vectors: np.ndarray,
+    y: np.ndarray,
+    columns: Columns | None,
+    select: Sequence[int],
+    seed: int,
+) -> tuple[Decision, np.ndarray]:
+    """The decision function and, if it saw every feature, the most useful ones, best first."""
+    vectors = columns.transform(vectors) if columns else vectors
+    machine = make_classifier(setup.classifier, setup.kernel, seed).fit(vectors, y)
+    counts = [] if columns else [count for count in select if count < vectors.shape[1]]
+    return machine.decision_, select_features(machine, vectors, y, max(counts)) if counts else np.zeros(0)
 
 
 def score_runs(
     runs: Sequence[Run], pixels: np.ndarray, jobs: int | None = None, progress: Progress = silent
 ) -> None:
     """Fill in each run's `scores` and `seconds`."""
-
-    def score(task: tuple[Chain, int]) -> list[tuple[Run, float]]:
-        representation, start = task
-        block = slice(start, start + _BLOCK)
-        vectors, shared_seconds = _timed(representation.transform, pixels[block])
-        spent = []
-        for run in runs:
-            if run.representation is representation:
-                run.scores[block], seconds = _timed(run.decide, vectors)
-                spent.append((run, shared_seconds + seconds))
-        return spent
-
+    representations = dict.fromkeys(run.representation for run in runs)
+    groups = [[run for run in runs if run.representation is shared] for shared in representations]
+    tasks = list(itertools.product(groups, range(0, len(pixels), _BLOCK)))
+    calls = [(group, pixels[start : start + _BLOCK]) for group, start in tasks]
+    results = anywhere(_score, calls, "Scoring", jobs, progress)
     for run in runs:
         run.scores, run.seconds = np.empty(len(pixels), np.float32), 0.0
-    representations = dict.fromkeys(run.representation for run in runs)
-    tasks = list(itertools.product(representations, range(0, len(pixels), _BLOCK)))
-    for run, seconds in itertools.chain(*in_parallel(score, tasks, "Scoring", jobs, progress)):
-        run.seconds += seconds
+    for (group, start), result in zip(tasks, results, strict=True):
+        for run, (scores, seconds) in zip(group, result, strict=True):
+            run.scores[start : start + _BLOCK] = scores
+            run.seconds += seconds
+
+
+def _score(runs: list[Run], pixels: np.ndarray) -> list[tuple[np.ndarray, float]]:
+    """Scores and seconds for runs that share a representation."""
+    vectors, shared_seconds = _timed(runs[0].representation.transform, pixels)
+    timings = [_timed(run.decide, vectors) for run in runs]
+    return [(scores, shared_seconds + seconds) for scores, seconds in timings]
 
 
 def _timed(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> tuple[np.ndarray, float]:

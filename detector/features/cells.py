@@ -183,15 +183,15 @@ def _finish_row(
 
 
 @compiled
-def _aligned_empty(size: int) -> np.ndarray:
+def aligned_empty(size: int) -> np.ndarray:
     memory = np.empty(size + 16, np.float32)
     start = np.int64(64 - memory.ctypes.data % 64) % 64 // 4
     return memory[start : start + size]
 
 
 @compiled
-def _aligned_zeros(size: int) -> np.ndarray:
-    memory = _aligned_empty(size)
+def aligned_zeros(size: int) -> np.ndarray:
+    memory = aligned_empty(size)
     memory[:] = 0
     return memory
 
@@ -201,12 +201,12 @@ def _make_maps(windows: np.ndarray, table: np.ndarray, map_rows: int, map_column
     """One pass down each window, holding only the few rows that are still needed."""
     count, height, width = windows.shape[:3]
     rows, columns = map_rows + 2, map_columns + 2
-    pixels, out = windows.reshape(-1), _aligned_empty(count * map_rows * map_columns * CHANNELS)
+    pixels, out = windows.reshape(-1), aligned_empty(count * map_rows * map_columns * CHANNELS)
     stride = (width + 47) // 16 * 16
-    planes = _aligned_zeros(9 * stride).reshape(3, 3, stride)
-    colour_sums = _aligned_zeros(6 * stride).reshape(2, 3, stride)
-    strength, angle = _aligned_zeros(stride), np.zeros(stride, np.int32)
-    sums, summary = _aligned_zeros(4 * columns * 16), np.zeros((4, columns, 4), np.float32)
+    planes = aligned_zeros(9 * stride).reshape(3, 3, stride)
+    colour_sums = aligned_zeros(6 * stride).reshape(2, 3, stride)
+    strength, angle = aligned_zeros(stride), np.zeros(stride, np.int32)
+    sums, summary = aligned_zeros(4 * columns * 16), np.zeros((4, columns, 4), np.float32)
     work = np.zeros((10, columns + 16), np.float32)
     for n in range(count):
         _split_row(pixels, n * height * width * 3, width, planes, 0)

@@ -26,6 +26,18 @@ def resample(image: np.ndarray, regions: np.ndarray, width: int, height: int) ->
     return windows
 
 
+@compiled
+def mirror(windows: np.ndarray) -> np.ndarray:
+    """(n, height, width, 3) windows with left and right exchanged."""
+    rows = windows.reshape(-1, windows.shape[2], 3)
+    mirrored = np.empty_like(rows)
+    for y in range(len(rows)):
+        for x in range(rows.shape[1]):
+            for colour in range(3):
+                mirrored[y, x, colour] = rows[y, np.uint64(rows.shape[1] - 1 - x), colour]
+    return mirrored.reshape(windows.shape)
+
+
 @compiled_step
 def _find_taps(start: float, step: float, size: int, first: np.ndarray, weights: np.ndarray) -> None:
     """For each output pixel, the first of three source pixels and their weights."""

@@ -83,7 +83,8 @@ def _check_size(path: Path) -> None:
         raise DetectorError(f"Cannot read the model {path}: {error.strerror}.") from error
     if megabytes > int(setting):
         raise DetectorError(
-            f"{path} is {megabytes:.0f} MB, over the limit of {setting} MB for a model; {LIMIT_VARIABLE} raises it."
+            f"{path} is {megabytes:.0f} MB, over the limit of {setting} MB for a model; "
+            f"{LIMIT_VARIABLE} raises it."
         )
 
 

@@ -28,5 +28,6 @@ def advise(label: str, objects: int, figures: dict[str, float] | None, has_netwo
 def lack_of_backgrounds(label: str) -> str:
     return (
         f"{label}: the data shows little or nothing without it, so built-in backgrounds served as negatives. "
-        "A few dozen photos of the places where you will search, given with --backgrounds, will cut false alarms."
+        "A few dozen photos of the places where you will search, given with --backgrounds, "
+        "will cut false alarms."
     )

@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 
 from detector.base.compiling import compiled
-from detector.features.patches import SIDE, PatchKernel, unfold
+from detector.base.simd import load16, store
+from detector.features.cells import CHANNELS, aligned_zeros
+from detector.features.patches import PATCH_LENGTH, SIDE, PatchKernel
 from detector.learning.sampling import Samples
 from detector.learning.workers import Workers
 
@@ -60,9 +62,9 @@ class AtomTuner:
     def _gradients(self, samples: Samples, masks: np.ndarray) -> list[np.ndarray]:
         kernel = self._kernel
         maps = kernel.cells(samples.crops)
-        rows, columns = maps.shape[1] - SIDE + 1, maps.shape[2] - SIDE + 1
-        matches = np.empty((len(maps), rows, columns, kernel.atoms), np.float32)
-        features = kernel.from_cells(maps, matches)
+        pooled = len(self._mean) - kernel.keep * maps[0].size
+        winners = np.empty((len(maps), pooled), np.int32)
+        features = kernel.from_cells(maps, winners)
         seen = (features - self._mean) * masks
         outputs = seen @ self._head + self._offsets
         errors = np.empty_like(outputs)
@@ -70,13 +72,9 @@ class AtomTuner:
             1 - samples.labels * outputs[:, 0], 0, 2
         )  # wrong labels pull little
         errors[:, 1:] = np.nan_to_num(outputs[:, 1:] - samples.steps) * REFINEMENT_WEIGHT
-        active = errors.any(1)
-        backward = errors[active] @ self._head.T * masks[active]
-        pulls = np.zeros((active.sum(), rows, columns, kernel.atoms), np.float32)
-        regions = (kernel.regions(rows), kernel.regions(columns), kernel.pool)
-        _unpool(matches[active], features[active], backward, kernel.offsets_, *regions, pulls)
-        pulls = pulls.reshape(-1, kernel.atoms)
-        return [unfold(maps[active]).T @ pulls, pulls.sum(0), seen.T @ errors, errors.sum(0)]
+        pulls = errors @ self._head[:pooled].T * masks[:, :pooled] * (features[:, :pooled] > 0)
+        atoms, offsets = _pull_atoms(maps, winners, pulls, kernel.atoms)
+        return [np.ascontiguousarray(atoms.T), offsets, (errors.T @ seen).T.copy(), errors.sum(0)]
 
 
 @compiled
@@ -96,32 +94,22 @@ def _adam(
 
 
 @compiled
-def _unpool(
-    matches: np.ndarray,
-    features: np.ndarray,
-    backward: np.ndarray,
-    offsets: np.ndarray,
-    tops: np.ndarray,
-    lefts: np.ndarray,
-    size: int,
-    pulls: np.ndarray,
-) -> None:
-    """Hand each pooled feature's gradient to the patch that gave its maximum."""
-    count, rows, columns, atoms = matches.shape
-    needed, gradient = np.empty(atoms, np.float32), np.empty(atoms, np.float32)
-    for n in range(count):
-        at = 0
-        for top in tops:
-            for left in lefts:
-                for atom in range(atoms):
-                    pooled = features[n, np.uint64(at + atom)]
-                    needed[atom] = pooled - offsets[atom] - 1e-5
-                    gradient[atom] = backward[n, np.uint64(at + atom)] * (pooled > 0)
-                for row in range(top, min(top + size, rows)):
-                    for column in range(left, min(left + size, columns)):
-                        y, x = np.uint64(row), np.uint64(column)
-                        for atom in range(atoms):
-                            pulls[n, y, x, atom] += gradient[atom] * np.float32(
-                                matches[n, y, x, atom] >= needed[atom]
-                            )
-                at += atoms
+def _pull_atoms(
+    maps: np.ndarray, winners: np.ndarray, pulls: np.ndarray, atoms: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Hand each pooled feature's gradient to its atom and offset, by way of the patch that won the pool."""
+    run, line = SIDE * CHANNELS, maps.shape[2] * CHANNELS
+    gradient, offsets = aligned_zeros(atoms * PATCH_LENGTH), np.zeros(atoms, np.float32)
+    for n in range(len(maps)):
+        cells = maps[n]
+        for atom in range(atoms):
+            for feature in range(atom, pulls.shape[1], atoms):
+                pull = pulls[n, feature]
+                if pull:
+                    offsets[atom] += pull
+                    for dy in range(SIDE):
+                        source, target = winners[n, feature] + dy * line, atom * PATCH_LENGTH + dy * run
+                        for i in range(0, run, 16):
+                            step = load16(cells, source + i) * pull
+                            store(gradient, target + i, load16(gradient, target + i) + step)
+    return gradient.reshape(atoms, PATCH_LENGTH), offsets

@@ -81,6 +81,7 @@ def train_class(
         component = dataclasses.replace(before, stages=(*before.stages, stage))
         for _ in range(stage_plan.passes - 1):
             component = rejecting(component, stage_plan)
+            stage = dataclasses.replace(stage, mirrored=plan.augmentation.mirror and not stage.mirrored)
             component = dataclasses.replace(component, stages=(*component.stages, stage))
     if not held_out:
         return component, None
@@ -96,7 +97,7 @@ def train_class(
         )
         final = learner.fit("final fit", final=True)
         passes = [
-            dataclasses.replace(final, carry=old.carry, threshold=old.threshold)
+            dataclasses.replace(final, carry=old.carry, threshold=old.threshold, mirrored=old.mirrored)
             for old in component.stages[len(before.stages) :]
         ]
         component = dataclasses.replace(component, stages=(*before.stages, *passes))
@@ -130,5 +131,5 @@ def _has_context(scenes: list[Scene]) -> bool:
 
 def _count_poses(scenes: list[Scene], window_shapes: int, plan: Plan) -> int:
     objects = sum(len(scene.objects) for scene in scenes) * (1 + plan.augmentation.mirror)
-    by_data = min(objects // (OBJECTS_PER_POSE * window_shapes), 2)
+    by_data = min(objects // (OBJECTS_PER_POSE * window_shapes), 2, shapes.MOST_SHAPES // window_shapes)
     return plan.poses or max(by_data, min(round(plan.augmentation.rotate / 15), 8), 1)

@@ -15,7 +15,7 @@ REFINER_COST = 0.5
 
 
 class Standardised:
-    """Features made fit for the solvers, in place: centred, and the kernel part and the rest of unit variance."""
+    """Features centred in place, with the kernel part and the rest each scaled to unit variance."""
 
     def __init__(self, features: np.ndarray, representation: Chain, workers: Workers) -> None:
         last = representation.steps[-1]

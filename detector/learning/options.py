@@ -25,7 +25,8 @@ def plan_for(
         raise InvalidValueError(f"The rotation is from 0 to 180 degrees, not {rotate:g}.")
     if window is not None and not SMALLEST_WINDOW <= min(window) <= max(window) <= LARGEST_WINDOW:
         raise InvalidValueError(
-            f"A window's sides are from {SMALLEST_WINDOW} to {LARGEST_WINDOW} pixels, not {window[0]}x{window[1]}."
+            f"A window's sides are from {SMALLEST_WINDOW} to {LARGEST_WINDOW} pixels, "
+            f"not {window[0]}x{window[1]}."
         )
     if select is not None and select < 1:
         raise InvalidValueError(f"The number of features to select must be at least 1, not {select}.")

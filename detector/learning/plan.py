@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Augmentation:
-    """How the views of a scene vary. Apart from `mirror` and `rotate`, each is a probability."""
+    """How the views of a scene vary. From `shrink` on, each is a probability.
+
+    `pixels` bounds the finest level that is scanned: a view of a larger scene shows only a part of it.
+    """
 
     mirror: bool = True
     rotate: float = 8.0
+    pixels: int = 160_000
     shrink: float = 0.3
     degrade: float = 0.2
     grey: float = 0.0

@@ -1,6 +1,7 @@
 """One class's training scenes, whether they came as labelled images, crops or backgrounds."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,8 @@ def scenes_of(dataset: Dataset, label: str, partial: bool, problems: list[str]) 
     """The scenes that can teach this class something. An unreadable one is noted in `problems`."""
     scenes = []
     crops = [(crop, name) for name, group in dataset.crops.items() for crop in group]
-    for item in [*dataset.images, *crops, *((crop, None) for crop in dataset.negative_crops)]:
+    items: list[Any] = [*dataset.images, *crops, *((crop, None) for crop in dataset.negative_crops)]
+    for item in items:
         try:
             if isinstance(item, LabelledImage):
                 scene = _labelled_scene(item, label, partial)
@@ -123,7 +125,7 @@ def _crop_scene(source: ImageSource, positive: bool) -> Scene:
 def hold_out(
     scenes: list[Scene], share: float, random: np.random.Generator
 ) -> tuple[list[Scene], list[Scene]]:
-    """Scenes to learn from and scenes to keep aside, the same share of each kind. Few are all learned from."""
+    """Scenes to learn from, and the same share of each kind to keep aside, unless there are very few."""
     aside = np.zeros(len(scenes), bool)
     kinds = np.array([2 * bool(len(scene.objects)) + scene.is_crop for scene in scenes])
     for kind in range(4):

@@ -54,7 +54,7 @@ def cell_window(log_aspect: float, cells: float, margin: float) -> Window:
 
 
 def choose_size_range(scenes: list[Scene], template_height: float) -> SizeRange:
-    """The labelled heights, with more room where they vary more. Crops say little of their scale in a scene."""
+    """The labelled heights, with more room where they vary more. Crops say little of their scale."""
     scenes = [scene for scene in scenes if len(scene.objects)]
     whole = [scene for scene in scenes if not scene.is_crop]
     heights = object_sizes(whole or scenes)[:, 1]

@@ -32,7 +32,7 @@ def choose_rejection(
     def visit(view: View, scene: int, random: np.random.Generator) -> tuple[np.ndarray, float]:
         found = candidates_in(view, component).distinct()
         wrong = sampling.judge(view, found.boxes).overlaps < sampling.NEGATIVE_OVERLAP
-        return found.scores[wrong], 1 / CROPS_PER_IMAGE if view.scene.is_crop else 1.0
+        return found.scores[wrong], 1 / CROPS_PER_IMAGE if view.scene.is_crop else view.share
 
     usable = [s for s in scenes if not s.is_crop] or [s for s in scenes if not s.partial] or scenes
     seen = session.run("thresholds", sample_round(usable, views, session.random), visit)

@@ -17,15 +17,18 @@ from detector.scanning import boxes as geometry
 from detector.scanning.component import SizeRange
 from detector.scanning.pyramid import Pyramid
 
-MOST_SCANNED_PIXELS = 1_500_000
-"""A view of a larger scene shows only a part of it."""
+MOST_SCANNED_PIXELS = 8_000_000
+"""Even an unaltered view shows only a part of a scene whose finest level would be larger."""
 
 LEAST_VISIBLE = 0.68
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """An altered scene, with its boxes and the heights to scan in the view's own pixels."""
+    """An altered scene, with its boxes and the heights to scan in the view's own pixels.
+
+    `share` is how much of the scene's windows it holds.
+    """
 
     scene: Scene
     pyramid: Pyramid
@@ -34,6 +37,7 @@ class View:
     others: np.ndarray
     low: float
     high: float
+    share: float
 
 
 class Viewer:
@@ -60,9 +64,12 @@ class Viewer:
         factors = np.tile([pixels.shape[1] / scene.width, pixels.shape[0] / scene.height], 2)
         boxes = np.vstack([scene.objects, scene.ignored, scene.others]) * factors
         count, low, high = len(scene.objects), low * zoom, high * zoom
-        pixels, boxes = _part(
-            pixels, boxes, count, MOST_SCANNED_PIXELS * (low / self._scan_height) ** 2, random
-        )
+        area = (augmentation.pixels if augmentation else MOST_SCANNED_PIXELS) * (low / self._scan_height) ** 2
+        share = min(area / (pixels.size / 3), 1.0)
+        pixels, boxes = _part(pixels, boxes, count, area, random)
+        low *= max(
+            math.sqrt(pixels.size / 3 / area), 1.0
+        )  # a part grown to hold a large object is scanned coarsely
         if augmentation is not None:
             pixels, boxes = _reshape(pixels, boxes, count, low, augmentation, random)
             pixels = _retouch(pixels, augmentation, random)
@@ -77,6 +84,7 @@ class Viewer:
             others,
             low,
             high,
+            share,
         )
 
     def _pixels(self, scene: Scene, zoom: float) -> np.ndarray:

@@ -37,6 +37,8 @@ def scan_every_window(pyramid: Pyramid, stage: Stage, low: float, high: float) -
             band_scores = stage.decision(stage.representation.transform(crops))
             passed = np.flatnonzero(band_scores > LOWEST_SCORE)
             corners = np.column_stack(np.divmod(passed, columns)[::-1]) * stride + (-margin_x, top)
-            boxes.append(geometry.around(corners + (window.width / 2, window.height / 2), object_size) * step)
+            boxes.append(
+                geometry.around(corners + np.array([window.width, window.height]) / 2, object_size) * step
+            )
             scores.append(band_scores[passed])
     return Candidates(np.concatenate(boxes), np.concatenate(scores))

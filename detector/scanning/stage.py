@@ -6,6 +6,7 @@ import numpy as np
 
 from detector.base.records import Record, get, get_array, get_float, require
 from detector.features.registry import Chain
+from detector.features.resampling import mirror
 from detector.machines.decisions import Decision, decision_from_record
 from detector.scanning import boxes as geometry
 from detector.scanning.pyramid import Pyramid
@@ -22,6 +23,7 @@ class Stage:
         refiner: (features + 1, 4) linear map, offsets last, to the steps that refine a box; or None.
         carry: the share of a candidate's new score that comes from its score so far.
         threshold: the new score that a candidate needs to go on.
+        mirrored: it looks at each crop's mirror image, which gives a second pass a second opinion.
     """
 
     window: Window
@@ -30,6 +32,7 @@ class Stage:
     refiner: np.ndarray | None
     carry: float
     threshold: float
+    mirrored: bool = False
 
     def judge(self, pyramid: Pyramid, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The refined boxes, and this stage's own scores."""
@@ -37,10 +40,13 @@ class Stage:
         batch = max(PIXELS_AT_ONCE // (self.window.width * self.window.height), 1)
         for start in range(0, len(boxes), batch):
             part = slice(start, start + batch)
-            features = self.representation.transform(self.window.crops(pyramid, boxes[part]))
+            crops = self.window.crops(pyramid, boxes[part])
+            features = self.representation.transform(mirror(crops) if self.mirrored else crops)
             scores[part] = self.decision(features)
             if self.refiner is not None:
                 steps[part] = features @ self.refiner[:-1] + self.refiner[-1]
+        if self.mirrored:
+            steps[:, 0] *= -1
         return geometry.move(boxes, np.nan_to_num(steps)), scores
 
     def to_record(self) -> Record:
@@ -51,6 +57,7 @@ class Stage:
             "refiner": self.refiner,
             "carry": self.carry,
             "threshold": self.threshold,
+            "mirrored": self.mirrored,
         }
 
     @classmethod
@@ -62,4 +69,5 @@ class Stage:
         require(shape == (1, decision.dimension), "a stage's classifier does not fit its representation")
         refiner = None if record.get("refiner") is None else get_array(record, "refiner", (shape[1] + 1, 4))
         carry = get_float(record, "carry", 0, 1)
-        return cls(window, representation, decision, refiner, carry, get_float(record, "threshold"))
+        threshold, mirrored = get_float(record, "threshold"), get(record, "mirrored", bool)
+        return cls(window, representation, decision, refiner, carry, threshold, mirrored)

@@ -42,7 +42,8 @@ def _assign(
             np.sqrt(max(mean_area, (high - low).prod() / len(ranked))), (high - low).max() / 4096, 1e-6
         )
         squares = np.maximum((ranked - np.tile(low, 2)) // side, 0).astype(np.int64)
-    return order, *_greedy(ranked, squares, float(overlap), float(nesting))
+    owners, overlaps = _greedy(ranked, squares, float(overlap), float(nesting))
+    return order, owners, overlaps
 
 
 @compiled

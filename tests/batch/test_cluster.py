@@ -9,8 +9,10 @@ from types import SimpleNamespace
 
 import joblib
 import pytest
+import shapes
 from squares import ENVIRONMENT, line_count, save, save_video, scene, wait_until
 
+import detector
 from detector.batch.cluster import cluster_backend
 
 distributed = pytest.importorskip("distributed")
@@ -47,6 +49,18 @@ def test_joblib_loops_run_on_the_workers(cluster):
     with cluster_backend(cluster.address):
         used = joblib.Parallel()(joblib.delayed(os.getpid)() for _ in range(8))
     assert set(used) <= {worker.pid for worker in cluster.workers}
+
+
+def test_a_comparison_on_the_cluster_equals_a_local_one(cluster):
+    def scores():
+        options = {"features": "pixels,haar", "classifier": "svm,vcc:members=3", "select": [20]}
+        results = detector.compare(shapes.scenes(6), window=(12, 12), **options).results
+        return {result.run.setup: result.run.scores.tolist() for result in results}
+
+    with cluster_backend(cluster.address), distributed.get_task_stream() as stream:
+        remote = scores()
+    assert any("_train" in str(task["key"]) for task in stream.data)
+    assert remote == scores()
 
 
 def test_killing_a_worker_midway_changes_nothing(detect, cluster):

@@ -135,3 +135,16 @@ def fashion_people(root: Path, paths: list[Path]) -> dict[Path, list[Annotation]
         whole = top > 0 and bottom < len(mask) - 1 and width < 0.6 * height
         labelled[path] = [annotation([left, top, width, height], ignore=not whole)]
     return labelled
+
+
+def with_bystanders(labelled: list[np.ndarray], possible: list[Annotation]) -> list[Annotation]:
+    """The labelled people, and boxes to ignore wherever a network saw someone else."""
+
+    def is_labelled(box: np.ndarray) -> bool:
+        areas = [box[2:].prod() + person[2:].prod() for person in labelled]
+        overlaps = [_overlap(box, person) for person in labelled]
+        inside = [o * area / (1 + o) / box[2:].prod() for o, area in zip(overlaps, areas, strict=True)]
+        return max(overlaps, default=0) > 0.5 or max(inside, default=0) > 0.8
+
+    bystanders = [entry for entry in possible if not is_labelled(np.array(entry["bbox"]))]
+    return [annotation(box, ignore=False) for box in labelled] + bystanders

@@ -13,13 +13,14 @@ from detector.base.records import Record, get, get_int, require
 
 OPERATORS = frozenset(
     """Abs Add And AveragePool BatchNormalization Cast Ceil Clip Concat Constant ConstantOfShape Conv
-    ConvTranspose Cos DepthToSpace DequantizeLinear Div Dropout DynamicQuantizeLinear Einsum Elu Equal Erf Exp
-    Expand Flatten Floor Gather Gelu Gemm GlobalAveragePool GlobalMaxPool Greater GroupNormalization
-    HardSigmoid HardSwish Identity InstanceNormalization LRN LayerNormalization LeakyRelu Less Log LogSoftmax
-    LpNormalization MatMul MatMulInteger ConvInteger Max MaxPool Mean Min Mish Mod Mul Neg Not Or PRelu Pad Pow
-    QLinearConv QLinearMatMul QuantizeLinear Range Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin
-    ReduceProd ReduceSum Relu Reshape Resize Round Selu Shape Sigmoid Sin Size Slice Softmax Softplus
-    SpaceToDepth Split Sqrt Squeeze Sub Sum Tanh Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
+    ConvTranspose Cos DepthToSpace DequantizeLinear Div Dropout DynamicQuantizeLinear Einsum Elu
+    Equal Erf Exp Expand Flatten Floor Gather Gelu Gemm GlobalAveragePool GlobalMaxPool Greater
+    GroupNormalization HardSigmoid HardSwish Identity InstanceNormalization LRN LayerNormalization
+    LeakyRelu Less Log LogSoftmax LpNormalization MatMul MatMulInteger ConvInteger Max MaxPool Mean
+    Min Mish Mod Mul Neg Not Or PRelu Pad Pow QLinearConv QLinearMatMul QuantizeLinear Range
+    Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Resize
+    Round Selu Shape Sigmoid Sin Size Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze Sub Sum
+    Tanh Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
 )
 INPUT = "pixels"
 
@@ -81,7 +82,7 @@ class Graph:
 
     @classmethod
     def from_record(cls, record: Record) -> "Graph":
-        kinds = {"operator": str, "inputs": list, "outputs": list, "attributes": dict}
+        kinds: dict[str, type[Any]] = {"operator": str, "inputs": list, "outputs": list, "attributes": dict}
         return cls(
             [Node(*(get(node, *kind) for kind in kinds.items())) for node in get(record, "nodes", list)],
             {

@@ -104,6 +104,6 @@ def _normalisation(folder: Path, config: dict[str, Any]) -> tuple[np.ndarray, np
         require(np.isfinite(values).all() and (values[1] > 0).all(), "not positive")
     except (ValueError, TypeError, AttributeError) as error:
         raise DetectorError(
-            f"The normalisation in {folder} is not valid; give three numbers each for image_mean and image_std."
+            f"The normalisation in {folder} is not valid; image_mean and image_std take three numbers each."
         ) from error
     return values[0].astype(np.float32), values[1].astype(np.float32)

@@ -44,12 +44,13 @@ def _input_size(onnx: Any, path: Path, inputs: list[Any]) -> tuple[int, int]:
         match shapes[0]:
             case [0 | 1, 0 | 3, height, width]:
                 return width, height
+    type_name = onnx.TensorProto.DataType.Name
     found = " and ".join(
-        f"{onnx.TensorProto.DataType.Name(kind.elem_type).lower()} ({', '.join(str(n or '?') for n in shape)})"
+        f"{type_name(kind.elem_type).lower()} ({', '.join(str(n or '?') for n in shape)})"
         for kind, shape in zip(kinds, shapes, strict=True)
     )
     raise DetectorError(
-        f"{path} takes {found or 'no input'}; export it with one float32 input of shape (1, 3, height, width)."
+        f"{path} takes {found or 'no input'}; export it with one float32 input, (1, 3, height, width)."
     )
 
 

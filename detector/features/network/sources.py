@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import sys
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +30,11 @@ def locate(model: str) -> tuple[Path, str]:
         return path, path.resolve().name
     if path.suffix.lower() == ".onnx" or not _HUB_NAME.fullmatch(model):
         raise DetectorError(
-            f"There is no network {model}: give a hub name such as timm/resnet18.a1_in1k, a folder or an ONNX file."
+            f"There is no network {model}: give a hub name (OWNER/NAME), a folder or an ONNX file."
         )
-    folder = _from_hub(model)
+    # The client draws its own progress bar, which the command line's display would print line by line.
+    with redirect_stderr(getattr(sys.stderr, "rich_proxied_file", sys.stderr)):
+        folder = _from_hub(model)
     return folder, f"huggingface.co/{model} at {folder.name[:12]}"
 
 
@@ -72,7 +76,7 @@ def _explain(name: str, error: Exception, started: bool) -> str:
         isinstance(error, ValueError) and not isinstance(error, OSError)
     ):
         if started:
-            return f"The hub gives no {WEIGHTS} for {name}; choose another model, or export this one to ONNX."
+            return f"The hub gives no {WEIGHTS} for {name}; choose another model, or export it to ONNX."
         return f"The model hub has no model {name} that is open to you; check the name, or run hf auth login."
     if isinstance(error, OSError) and error.strerror and not isinstance(error, ConnectionError):
         return f"Cannot store {name} in the hub's cache ({error.strerror}); set HF_HOME to another folder."
@@ -85,7 +89,7 @@ def _explain(name: str, error: Exception, started: bool) -> str:
 
 
 def architecture(config: dict[str, Any], name: str) -> str:
-    """ "resnet" or "dinov2". Variants whose weights look alike but are wired differently are refused."""
+    """Either resnet or dinov2. Variants whose weights look alike but are wired otherwise are refused."""
     kind = str(config.get("architecture") or config.get("model_type"))
     variants = ("downsample_in_first_stage", "downsample_in_bottleneck", "use_swiglu_ffn", "model_args")
     usual = config.get("hidden_act", "relu") == ("gelu" if kind == "dinov2" else "relu")

@@ -1,0 +1,132 @@
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import shapes
+from PIL import Image
+
+import detector
+from detector.io import model_file
+
+RELEASED = Path(__file__).parent / "released"
+
+
+def same(found, expected):
+    return all(
+        np.array_equal(getattr(found, key), getattr(expected, key)) for key in ("xyxy", "scores", "labels")
+    )
+
+
+@pytest.fixture
+def saved(ring_model, tmp_path):
+    ring_model.save(tmp_path / "ring.safetensors")
+    return tmp_path / "ring.safetensors"
+
+
+def test_a_saved_model_gives_the_same_detections(ring_model, saved):
+    image, loaded = shapes.scene(100)[0], detector.load(saved)
+    assert same(loaded.detect(image, 0), ring_model.detect(image, 0))
+    assert loaded.training["held_out"] == ring_model.training["held_out"]
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.safetensors")), ids=lambda path: path.stem)
+def test_files_of_every_released_format_keep_their_detections(path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    found = detector.load(path).detect(Image.open(RELEASED / "scene.png"), threshold=expected["threshold"])
+    assert found.labels.tolist() == expected["labels"]
+    np.testing.assert_allclose(found.xyxy, expected["xyxy"], atol=0.2)
+    np.testing.assert_allclose(found.scores, expected["scores"], atol=0.01)
+
+
+def test_the_current_format_has_such_a_file():
+    assert (RELEASED / f"version-{model_file.FORMAT_VERSION}.safetensors").exists()
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"hello", b"\x80\x04pickle", safetensors.numpy.save({"a": np.zeros(2)})]
+)
+def test_other_files_are_not_models(tmp_path, content):
+    (tmp_path / "file").write_bytes(content)
+    with pytest.raises(detector.DetectorError, match="file is not a detector model"):
+        detector.load(tmp_path / "file")
+
+
+def test_a_missing_file_or_a_folder_is_explained(tmp_path):
+    with pytest.raises(detector.DetectorError, match="give face or person"):
+        detector.load("faces")
+    with pytest.raises(detector.DetectorError, match="Cannot read the model"):
+        detector.load(tmp_path)
+
+
+def test_a_newer_format_asks_for_an_upgrade(ring_model, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(model_file, "FORMAT_VERSION", 99)
+        ring_model.save(tmp_path / "new")
+    with pytest.raises(detector.DetectorError, match=r"version 99.*upgrade"):
+        detector.load(tmp_path / "new")
+
+
+def test_a_flipped_bit_in_the_weights_is_noticed(saved):
+    content = bytearray(saved.read_bytes())
+    content[-100] ^= 1
+    saved.write_bytes(content)
+    with pytest.raises(detector.DetectorError, match="altered"):
+        detector.load(saved)
+
+
+def test_the_size_limit_can_be_set(saved, monkeypatch):
+    monkeypatch.setenv("DETECTOR_MAX_MODEL_MB", "0")
+    with pytest.raises(detector.DetectorError, match="over the limit"):
+        detector.load(saved)
+
+
+def places(value):
+    keys = value.keys() if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    for key in keys:
+        yield value, key
+        yield from places(value[key])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_an_edited_model_is_refused_or_still_runs(saved):
+    dice, image, original, refused = random.Random(0), shapes.scene(100)[0], saved.with_name("original"), 0
+    saved.rename(original)
+    odd_values = [
+        None,
+        -1,
+        0,
+        1,
+        3,
+        10**9,
+        0.5,
+        1e-9,
+        1e300,
+        "",
+        "hog",
+        True,
+        [],
+        {},
+        [1],
+        np.zeros(3, np.float32),
+    ]
+    for _ in range(400):
+        record = model_file.read_record(original)
+        holder, key = dice.choice(list(places(record["components"])))
+        value = holder[key]
+        reshaped = (
+            [value[:-1], value[..., :-1], value.T, value * np.nan] if isinstance(value, np.ndarray) else []
+        )
+        holder[key] = dice.choice(odd_values + 4 * reshaped)
+        saved.write_bytes(model_file.encode(record))
+        try:
+            model = detector.load(saved)
+        except detector.DetectorError as error:
+            assert str(saved) in str(error)
+            refused += 1
+        else:
+            found = model.detect(image, threshold=0)
+            assert np.isfinite(found.xyxy).all() and ((found.scores >= 0) & (found.scores <= 1)).all()
+    assert refused > 200

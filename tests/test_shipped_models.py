@@ -1,0 +1,86 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import skimage.data
+
+import detector
+from detector.scanning import dense
+from detector.scanning.boxes import iou
+
+ASTRONAUT = skimage.data.astronaut()
+HEAD = np.array([[177.0, 48, 272, 178]])
+
+
+@pytest.fixture(scope="module")
+def face():
+    return detector.load("face")
+
+
+def test_the_astronauts_face_is_found(face):
+    found = face.detect(ASTRONAUT)
+    assert found.labels.tolist() == ["face"]
+    assert iou(found.xyxy, HEAD)[0, 0] > 0.7
+    assert found.scores[0] > 0.9
+
+
+@pytest.mark.parametrize("name", ["face", "person"])
+def test_a_shipped_model_is_small_and_quiet_on_empty_scenes(name):
+    assert (Path(__file__).parent.parent / "models" / f"{name}.safetensors").stat().st_size <= 8e6
+    for photo in (skimage.data.rocket(), skimage.data.coffee(), skimage.data.brick()):
+        assert len(detector.load(name).detect(photo)) == 0
+
+
+@pytest.mark.parametrize(
+    "cut", [(48, 178, 177, 272), (0, 300, 197, 400), (78, 300, 0, 400)], ids=["fills", "left", "top"]
+)
+def test_a_face_that_fills_or_leaves_the_image_is_found_and_clipped(face, cut):
+    top, bottom, left, right = cut
+    found = face.detect(ASTRONAUT[top:bottom, left:right])
+    frame = np.tile([right - left, bottom - top], 2)
+    assert iou(found.xyxy, np.clip(HEAD - (left, top, left, top), 0, frame))[0, 0] > 0.6
+    assert ((found.xyxy >= 0) & (found.xyxy <= frame)).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (10, 10), (3, 900), (900, 2)])
+def test_an_image_smaller_than_the_window_has_no_detections(face, shape):
+    assert face.detect(np.zeros(shape, np.uint8), threshold=0).xyxy.shape == (0, 4)
+
+
+def test_size_limits_are_box_heights(face):
+    assert len(face.detect(ASTRONAUT, min_size=100, max_size=170)) == 1
+    assert len(face.detect(ASTRONAUT, min_size=200)) == len(face.detect(ASTRONAUT, max_size=80)) == 0
+    heights = np.diff(face.detect(ASTRONAUT, 0, min_size=40, max_size=140).xyxy[:, 1::2])
+    assert ((heights >= 40) & (heights <= 140)).all()
+
+
+@pytest.mark.parametrize("settings", [{"threshold": 1.5}, {"min_size": 0}, {"min_size": 90, "max_size": 50}])
+def test_impossible_settings_are_refused(face, settings):
+    with pytest.raises(detector.DetectorError):
+        face.detect(ASTRONAUT, **settings)
+
+
+def test_threads_share_a_detector(face):
+    images = [np.roll(ASTRONAUT, 17 * shift, axis=1) for shift in range(8)]
+    with ThreadPoolExecutor(4) as threads:
+        together = list(threads.map(lambda image: face.detect(image, 0).xyxy, images))
+    for image, boxes in zip(images, together, strict=True):
+        np.testing.assert_allclose(boxes, face.detect(image, 0).xyxy, atol=1e-3)
+
+
+def test_combined_models_find_what_each_finds_alone(face):
+    person = detector.load("person")
+    both = pickle.loads(pickle.dumps(detector.Detector.combine([face, person, face])))
+    found = both.detect(ASTRONAUT, threshold=0)
+    for model in (face, person):
+        np.testing.assert_allclose(
+            found[found.labels == model.labels[0]].xyxy, model.detect(ASTRONAUT, 0).xyxy
+        )
+
+
+def test_tiles_do_not_change_the_detections(face, monkeypatch):
+    whole = face.detect(ASTRONAUT, threshold=0)
+    monkeypatch.setattr(dense, "TILE", 20)
+    np.testing.assert_allclose(face.detect(ASTRONAUT, threshold=0).xyxy, whole.xyxy, atol=1e-6)
