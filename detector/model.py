@@ -15,9 +15,10 @@ from detector.base.records import Record, get, require
 from detector.io import model_file
 from detector.io.atomic import write_atomically
 from detector.io.images import ImageSource, read_image
-from detector.scanning.component import UNLIMITED, Component
+from detector.scanning.component import Component
 from detector.scanning.detections import Detections
 from detector.scanning.scanner import scan
+from detector.scanning.stage import UNLIMITED
 
 SHIPPED = ("face", "person")
 

@@ -18,7 +18,9 @@ LEAST_SCORE = 0.75
 MOST_ROLL = np.radians(35)
 
 PLAN = Plan(
-    augmentation=Augmentation(rotate=28, pixels=1_500_000, shrink=0.5, degrade=0.3, grey=0.35, cut=0.1),
+    augmentation=Augmentation(
+        rotate=28, pixels=1_500_000, exposure=2, shrink=0.5, degrade=0.4, grey=0.45, cut=0.1
+    ),
     template_cells=24,
     template_margin=0.75,
     poses=3,

@@ -144,13 +144,13 @@ def print_tables(study: Study, figures: dict[str, Figures]) -> None:
 
 def plot_claim(claim: int, studies: Sequence[tuple[Study, dict[str, Figures]]], path: Path) -> None:
     studies = [(study, figures) for study, figures in studies if claim in study.claims]
-    figure = Figure((5.4 * len(studies), 4.2), layout="constrained")
+    figure = Figure((5.4 * len(studies), 5), layout="constrained")
     for axes, (study, figures) in zip(
         figure.subplots(1, len(studies), squeeze=False)[0], studies, strict=True
     ):
         draw_curves(axes, {name: figures[name] for pair in study.claims[claim] for name in pair})
         axes.set_title(study.name)
-        axes.legend(fontsize=8, loc="lower right")
+        axes.legend(fontsize=7, loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False)
     with matplotlib.rc_context({"svg.hashsalt": "detector", "svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 

@@ -12,6 +12,9 @@ from detector.base.simd import load4, load16, store
 MAX_STEP = 2.0
 """The most source pixels that an output pixel may span; three taps then cover it."""
 
+TOGETHER = 4
+"""Rows that share each look-up of a column's taps."""
+
 
 def resample(image: np.ndarray, regions: np.ndarray, width: int, height: int) -> np.ndarray:
     """Cut (n, height, width, 3) windows from an image, replicating its edges.
@@ -61,35 +64,39 @@ def _resample(image: np.ndarray, regions: np.ndarray, windows: np.ndarray) -> No
     pixels, out = image.reshape(-1), windows.reshape(-1)
     first_x, weights_x = np.empty(width, np.int64), np.empty((width, 3), np.float32)
     first_y, weights_y = np.empty(height, np.int64), np.empty((height, 3), np.float32)
-    blended = np.zeros(3 * source_width + 32, np.float32)
-    line = np.zeros(3 * width + 16, np.float32)
+    blended = np.zeros((TOGETHER, 3 * source_width + 32), np.float32)
+    lines = np.zeros((TOGETHER, 3 * width + 16), np.float32)
     for n in range(count):
         _find_taps(regions[n, 0], regions[n, 2], source_width, first_x, weights_x)
         _find_taps(regions[n, 1], regions[n, 3], source_height, first_y, weights_y)
         begin, end = 3 * first_x[0], 3 * min(first_x[width - 1] + 3, source_width)
-        for y in range(height):
-            row0 = 3 * source_width * first_y[y]
-            row1 = 3 * source_width * min(first_y[y] + 1, source_height - 1)
-            row2 = 3 * source_width * min(first_y[y] + 2, source_height - 1)
-            w0, w1, w2 = weights_y[y, 0], weights_y[y, 1], weights_y[y, 2]
-            i = begin
-            while i < end and row2 + i + 16 <= len(pixels):
-                value = load16(pixels, row0 + i) * w0 + load16(pixels, row1 + i) * w1
-                store(blended, i, value + load16(pixels, row2 + i) * w2)
-                i += 16
-            while i < end:  # the image's last few bytes, where a whole vector would overrun it
-                blended[i] = pixels[row0 + i] * w0 + pixels[row1 + i] * w1 + pixels[row2 + i] * w2
-                i += 1
+        for top in range(0, height, TOGETHER):
+            rows = min(TOGETHER, height - top)
+            for y in range(top, top + rows):
+                row0 = 3 * source_width * first_y[y]
+                row1 = 3 * source_width * min(first_y[y] + 1, source_height - 1)
+                row2 = 3 * source_width * min(first_y[y] + 2, source_height - 1)
+                w0, w1, w2 = weights_y[y, 0], weights_y[y, 1], weights_y[y, 2]
+                at, i, whole = (y - top) * blended.shape[1], begin, min(end, len(pixels) - row2 - 15)
+                while i < whole:
+                    value = load16(pixels, row0 + i) * w0 + load16(pixels, row1 + i) * w1
+                    store(blended, at + i, value + load16(pixels, row2 + i) * w2)
+                    i += 16
+                while i < end:  # the image's last few bytes, where a whole vector would overrun it
+                    blended[y - top, i] = pixels[row0 + i] * w0 + pixels[row1 + i] * w1 + pixels[row2 + i] * w2
+                    i += 1
             for x in range(width):
-                at = first_x[x]
-                colour = load4(blended, 3 * at) * weights_x[x, 0] + 0.5
-                colour = colour + load4(blended, 3 * at + 3) * weights_x[x, 1]
-                store(line, 3 * x, colour + load4(blended, 3 * at + 6) * weights_x[x, 2])
-            row = (n * height + y) * width * 3
-            i = 0
-            while i < 3 * width and row + i + 16 <= len(out):  # the next row overwrites any excess
-                store(out, row + i, load16(line, i))
-                i += 16
-            while i < 3 * width:
-                out[row + i] = np.uint8(line[i])
-                i += 1
+                w0, w1, w2, first = weights_x[x, 0], weights_x[x, 1], weights_x[x, 2], 3 * first_x[x]
+                for y in range(TOGETHER):
+                    at = y * blended.shape[1] + first
+                    colour = load4(blended, at) * w0 + 0.5 + load4(blended, at + 3) * w1
+                    store(lines, y * lines.shape[1] + 3 * x, colour + load4(blended, at + 6) * w2)
+            for y in range(rows):
+                row = (n * height + top + y) * width * 3
+                at, i, whole = y * lines.shape[1], 0, min(3 * width, len(out) - row - 15)
+                while i < whole:  # the next row overwrites any excess
+                    store(out, row + i, load16(lines, at + i))
+                    i += 16
+                while i < 3 * width:
+                    out[row + i] = np.uint8(lines[y, i])
+                    i += 1

@@ -16,7 +16,7 @@ from detector.learning.stages import with_last_stage
 from detector.learning.survey import candidates_in
 from detector.learning.views import View
 from detector.scanning import boxes as geometry
-from detector.scanning.cascade import Candidates
+from detector.scanning.cascade import Candidates, opinions
 from detector.scanning.component import Calibration, Component
 from detector.scanning.scanner import settle
 
@@ -40,7 +40,7 @@ def calibrate(
 
     def visit(view: View, scene: int, random: np.random.Generator) -> _Trial:
         found = candidates_in(view, before).distinct()
-        boxes, own = last.judge(view.pyramid, found.boxes)
+        boxes, own = opinions(view.pyramid, last, found)
         mixes = [Candidates(boxes, carry * found.scores + (1 - carry) * own) for carry in CARRIES]
         return _Trial(view.scene, [_match(view, settle(component, mix, view.pyramid)) for mix in mixes])
 

@@ -18,6 +18,7 @@ from detector.learning.templates import learn_templates, with_threshold
 from detector.learning.views import Viewer
 from detector.learning.workers import Workers
 from detector.scanning.component import Component, SizeRange
+from detector.scanning.stage import UNLIMITED, Stage
 from detector.scanning.window import Window
 
 LOWEST_TEMPLATE_SCORE = -1.3
@@ -36,6 +37,8 @@ def train_class(
 ) -> tuple[Component, dict[str, float] | None]:
     """The class's component, and its figures on held-out scenes if there were enough to hold some out."""
     random = np.random.default_rng(seed)
+    if not plan.crowds:
+        scenes = [dataclasses.replace(scene, crowds=False) for scene in scenes]
     learning, held_out = hold_out(scenes, plan.held_out, random)
     windows = template_windows(scenes, plan)
     stage_windows = [stage_window(scenes, stage) for stage in plan.stages]
@@ -61,14 +64,12 @@ def train_class(
     )
     component = dataclasses.replace(component, templates=with_threshold(templates, threshold))
 
-    def rejecting(component: Component, stage_plan: StagePlan) -> Component:
-        threshold = choose_rejection(
-            session, component, learning, stage_plan.survivors, survey_views, LOWEST_STAGE_SCORE
-        )
-        return with_last_stage(component, threshold=threshold)
+    def passing_score(component: Component, survivors: float) -> float:
+        return choose_rejection(session, component, learning, survivors, survey_views, LOWEST_STAGE_SCORE)
 
     for index, (stage_plan, window) in enumerate(zip(plan.stages, stage_windows, strict=True)):
-        before = rejecting(component, plan.stages[index - 1]) if index else component
+        gate = passing_score(component, plan.stages[index - 1].survivors) if index else -UNLIMITED
+        before = with_last_stage(component, threshold=gate) if index else component
         learner = (NetworkLearner if has_network(stage_plan.features) else StageLearner)(
             session, stage_plan, window
         )
@@ -78,11 +79,11 @@ def train_class(
                 phase, before, plan_round(learning, plan.objects, plan.stage_views, session.random)
             )
             stage = learner.fit(f"{phase}, fitting")
-        component = dataclasses.replace(before, stages=(*before.stages, stage))
+        component = _then(component, dataclasses.replace(stage, gate=gate))
         for _ in range(stage_plan.passes - 1):
-            component = rejecting(component, stage_plan)
-            stage = dataclasses.replace(stage, mirrored=plan.augmentation.mirror and not stage.mirrored)
-            component = dataclasses.replace(component, stages=(*component.stages, stage))
+            gate = passing_score(component, stage_plan.survivors)
+            mirrored = plan.augmentation.mirror and not component.stages[-1].mirrored
+            component = _then(component, dataclasses.replace(stage, gate=gate, mirrored=mirrored))
     if not held_out:
         return component, None
 
@@ -97,11 +98,20 @@ def train_class(
         )
         final = learner.fit("final fit", final=True)
         passes = [
-            dataclasses.replace(final, carry=old.carry, threshold=old.threshold, mirrored=old.mirrored)
+            dataclasses.replace(
+                old, representation=final.representation, decision=final.decision, refiner=final.refiner
+            )
             for old in component.stages[len(before.stages) :]
         ]
-        component = dataclasses.replace(component, stages=(*before.stages, *passes))
+        component = dataclasses.replace(component, stages=(*component.stages[: len(before.stages)], *passes))
     return component, figures
+
+
+def _then(component: Component, stage: Stage) -> Component:
+    """With one more stage. The one before hands on every candidate that is not hopeless."""
+    if component.stages:
+        component = with_last_stage(component, threshold=min(stage.gate, LOWEST_STAGE_SCORE))
+    return dataclasses.replace(component, stages=(*component.stages, stage))
 
 
 def template_windows(scenes: list[Scene], plan: Plan) -> list[Window]:

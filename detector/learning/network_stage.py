@@ -20,8 +20,8 @@ from detector.machines.decisions import Decision
 from detector.machines.specs import make_classifier, select_features
 from detector.scanning import boxes as geometry
 from detector.scanning.cascade import Candidates
-from detector.scanning.component import UNLIMITED, Component
-from detector.scanning.stage import Stage
+from detector.scanning.component import Component
+from detector.scanning.stage import UNLIMITED, Stage
 from detector.scanning.window import Window
 
 CARRY = 0.4

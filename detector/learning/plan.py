@@ -8,11 +8,13 @@ class Augmentation:
     """How the views of a scene vary. From `shrink` on, each is a probability.
 
     `pixels` bounds the finest level that is scanned: a view of a larger scene shows only a part of it.
+    `exposure` multiplies the usual spread of gamma, contrast and tint.
     """
 
     mirror: bool = True
     rotate: float = 8.0
     pixels: int = 160_000
+    exposure: float = 1.0
     shrink: float = 0.3
     degrade: float = 0.2
     grey: float = 0.0
@@ -68,6 +70,7 @@ class Plan:
         template_samples: the crops gathered for the templates in each round.
         candidates: the wrong candidates per image that the templates may propose.
         min_size: the default least height to look for, with no greatest. None: both from the data.
+        crowds: an ignore box may hold many objects. Otherwise it is one, whose parts serve as negatives.
         held_out: the share of the images kept for calibration and for the figures.
         refit: whether the last stage finally learns from those too.
     """
@@ -85,6 +88,7 @@ class Plan:
     candidates: float = 120
     stages: tuple[StagePlan, ...] = (StagePlan(),)
     min_size: float | None = None
+    crowds: bool = True
     held_out: float = 0.2
     refit: bool = True
     cache_bytes: int = 300 * 2**20

@@ -34,9 +34,9 @@ def judge(view: View, boxes: np.ndarray) -> Verdicts:
     table = np.maximum(geometry.iou(boxes, view.objects), geometry.iou(clipped, view.objects))
     overlaps = table.max(1, initial=0)
     nearest = table.argmax(1) if len(view.objects) else np.zeros(len(boxes), int)
-    excused = (geometry.covered(clipped, view.ignored).max(1, initial=0) > 0.5) | (
-        geometry.iou(boxes, view.ignored).max(1, initial=0) > 0.3
-    )
+    excused = geometry.iou(boxes, view.ignored).max(1, initial=0) > 0.3
+    if view.scene.crowds:
+        excused |= geometry.covered(clipped, view.ignored).max(1, initial=0) > 0.5
     sure = (
         (overlaps > 0.2)
         | (geometry.covered(boxes, view.objects).max(1, initial=0) > 0.7)

@@ -5,7 +5,8 @@ import numpy as np
 from detector.features.cells import CELL, pixels_for
 from detector.learning.scenes import Scene
 from detector.scanning import boxes as geometry
-from detector.scanning.component import UNLIMITED, SizeRange
+from detector.scanning.component import SizeRange
+from detector.scanning.stage import UNLIMITED
 from detector.scanning.window import Window
 
 MOST_SHAPES = 4

@@ -17,8 +17,8 @@ from detector.learning.survey import candidates_in
 from detector.learning.views import View
 from detector.machines.decisions import Decision
 from detector.scanning.cascade import Candidates
-from detector.scanning.component import UNLIMITED, Component
-from detector.scanning.stage import Stage
+from detector.scanning.component import Component
+from detector.scanning.stage import UNLIMITED, Stage
 from detector.scanning.window import Window
 
 MOST_FITTED = 30_000

@@ -167,9 +167,9 @@ def _reshape(
 
 def _retouch(pixels: np.ndarray, how: Augmentation, random: np.random.Generator) -> np.ndarray:
     """Another exposure, and at times no colour, or blur, noise or heavy compression."""
-    levels = (np.arange(256)[:, None] / 255) ** math.exp(random.normal(0, 0.2))
-    levels = 0.5 + (levels - 0.5) * math.exp(random.normal(-0.05, 0.15))
-    levels = levels * np.exp(random.normal(0, 0.08) + random.normal(0, 0.025, 3))
+    levels = (np.arange(256)[:, None] / 255) ** math.exp(how.exposure * random.normal(0, 0.2))
+    levels = 0.5 + (levels - 0.5) * math.exp(how.exposure * random.normal(-0.05, 0.15))
+    levels = levels * np.exp(how.exposure * (random.normal(0, 0.08) + random.normal(0, 0.025, 3)))
     pixels = cv2.LUT(pixels, np.clip(levels * 255 + 0.5, 0, 255).astype(np.uint8)[None])
     if random.random() < how.degrade:
         kind = random.integers(3)

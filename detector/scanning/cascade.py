@@ -34,7 +34,14 @@ def gather(found: Sequence[np.ndarray]) -> Candidates:
 def run_stages(pyramid: Pyramid, stages: Sequence[Stage], candidates: Candidates) -> Candidates:
     for stage in stages:
         candidates = candidates.distinct()
-        boxes, own_scores = stage.judge(pyramid, candidates.boxes)
+        boxes, own_scores = opinions(pyramid, stage, candidates)
         scores = stage.carry * candidates.scores + (1 - stage.carry) * own_scores
         candidates = Candidates(boxes, scores).take(scores > stage.threshold)
     return candidates
+
+
+def opinions(pyramid: Pyramid, stage: Stage, candidates: Candidates) -> Candidates:
+    """The stage's own boxes and scores. Candidates under its gate keep theirs."""
+    boxes, scores, seen = candidates.boxes.copy(), candidates.scores.copy(), candidates.scores > stage.gate
+    boxes[seen], scores[seen] = stage.judge(pyramid, boxes[seen])
+    return Candidates(boxes, scores)

@@ -7,10 +7,8 @@ import numpy as np
 
 from detector.base.records import Record, get, get_float, get_int, require
 from detector.scanning.dense import Search
-from detector.scanning.stage import Stage
+from detector.scanning.stage import UNLIMITED, Stage
 from detector.scanning.template import Template
-
-UNLIMITED = 1e9
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from detector.scanning.pyramid import Pyramid
 from detector.scanning.window import Window
 
 PIXELS_AT_ONCE = 300_000
+UNLIMITED = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Stage:
         refiner: (features + 1, 4) linear map, offsets last, to the steps that refine a box; or None.
         carry: the share of a candidate's new score that comes from its score so far.
         threshold: the new score that a candidate needs to go on.
+        gate: the score so far that a candidate needs for this stage to look at it. The others go on as they are.
         mirrored: it looks at each crop's mirror image, which gives a second pass a second opinion.
     """
 
@@ -32,6 +34,7 @@ class Stage:
     refiner: np.ndarray | None
     carry: float
     threshold: float
+    gate: float = -UNLIMITED
     mirrored: bool = False
 
     def judge(self, pyramid: Pyramid, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,6 +60,7 @@ class Stage:
             "refiner": self.refiner,
             "carry": self.carry,
             "threshold": self.threshold,
+            "gate": self.gate,
             "mirrored": self.mirrored,
         }
 
@@ -69,5 +73,10 @@ class Stage:
         require(shape == (1, decision.dimension), "a stage's classifier does not fit its representation")
         refiner = None if record.get("refiner") is None else get_array(record, "refiner", (shape[1] + 1, 4))
         carry = get_float(record, "carry", 0, 1)
-        threshold, mirrored = get_float(record, "threshold"), get(record, "mirrored", bool)
-        return cls(window, representation, decision, refiner, carry, threshold, mirrored)
+        threshold, gate = (
+            get_float(record, "threshold"),
+            get_float(record, "gate") if "gate" in record else -1e9,
+        )
+        return cls(
+            window, representation, decision, refiner, carry, threshold, gate, get(record, "mirrored", bool)
+        )
