@@ -45,7 +45,7 @@ PHASES: dict[str, tuple[Any, str, Callable[..., Work]]] = {
     "resampling levels and crops": (resampling, "_resample", _resampling),
     "cell features": (cells, "_make_maps", _cells),
     "templates": (template, "_correlate", _templates),
-    "patch kernel": (patches, "_match_and_pool", _patches),
+    "patch kernel": (patches, "match_and_pool", _patches),
 }
 
 

@@ -6,15 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from detector.base.compiling import compiled, compiled_step
 from detector.base.errors import InvalidValueError
 from detector.base.records import Record, get_array, require
-from detector.base.simd import WIDE, load_wide, maximum, store, where_greater
 from detector.features.base import Representation
-from detector.features.cells import CHANNELS, aligned_zeros
+from detector.features.cells import CHANNELS
 from detector.features.hog import flatten, window_cells
+from detector.features.matching import SIDE, match_and_pool
 
-SIDE = 3
 PATCH_LENGTH = SIDE * SIDE * CHANNELS
 NO_WINNERS = np.empty((0, 0), np.int32)
 
@@ -29,6 +27,7 @@ class PatchKernel(Representation):
         atoms: the size of the dictionary.
         pool: the side of a pooling region, in cells.
         stride: the distance between pooling regions, in cells.
+        upper: the atoms of a second layer, which matches the 3×3 pooled regions around each one.
         keep: append the cells themselves.
         cell, pad: as for `Hog`.
     """
@@ -37,6 +36,7 @@ class PatchKernel(Representation):
     atoms: int = 128
     pool: int = 3
     stride: int = 2
+    upper: int = 0
     keep: bool = False
     cell: int | None = None
     pad: bool = True
@@ -56,7 +56,8 @@ class PatchKernel(Representation):
         # Positives are the rarer class, and their shapes matter most.
         odds = np.ones(len(windows)) if y is None else 1 / np.bincount(y > 0)[(y > 0).astype(int)]
         chosen = random.choice(len(windows), 500, p=odds / odds.sum())
-        patches = _unfold(self.cells(np.asarray(windows)[chosen]))
+        maps = self.cells(np.asarray(windows)[chosen])
+        patches = unfold(maps)
         patches = patches[random.choice(len(patches), max(12_000, 20 * self.atoms))]
         mean = patches.mean(0)
         variances, axes = np.linalg.eigh(np.cov(patches.T))
@@ -65,6 +66,13 @@ class PatchKernel(Representation):
         spread = ((patches - mean) @ self.atoms_).std(0) + 1e-6
         self.atoms_ = np.ascontiguousarray(self.atoms_ / spread * 0.2, np.float32)
         self.offsets_ = -mean @ self.atoms_ - np.float32(0.1)  # an atom answers from half a deviation up
+        if self.upper:  # random atoms, which training then moves
+            self.upper_atoms_ = random.standard_normal((SIDE * SIDE * self.atoms, self.upper), np.float32)
+            self.upper_offsets_ = np.zeros(self.upper, np.float32)
+            matches = unfold(self.pooled_maps(maps, self.from_cells(maps))) @ self.upper_atoms_
+            gains = 0.2 / (matches.std(0) + 1e-6)
+            self.upper_atoms_ *= gains
+            self.upper_offsets_ -= matches.mean(0) * gains
         return self
 
     def transform(self, windows: np.ndarray) -> np.ndarray:
@@ -72,18 +80,37 @@ class PatchKernel(Representation):
 
     def from_cells(self, maps: np.ndarray, winners: np.ndarray = NO_WINNERS) -> np.ndarray:
         """The features of cell maps. `winners` receives where in its map each pooled patch starts."""
-        tops, lefts = (_regions(length - SIDE + 1, self.pool, self.stride) for length in maps.shape[1:3])
-        pooled_length, cells = len(tops) * len(lefts) * self.atoms, flatten(maps)
-        features = np.empty((len(maps), pooled_length + self.keep * cells.shape[1]), np.float32)
-        _match_and_pool(maps, self.atoms_, self.offsets_, tops, lefts, self.pool, features, winners)
+        tops, lefts = self._regions(maps)
+        regions, cells = len(tops) * len(lefts), flatten(maps)
+        lower, both = regions * self.atoms, regions * (self.atoms + self.upper)
+        features = np.empty((len(maps), both + self.keep * cells.shape[1]), np.float32)
+        match_and_pool(maps, self.atoms_, self.offsets_, tops, lefts, self.pool, features, winners)
+        if self.upper:
+            upper = np.empty((len(maps), both - lower), np.float32)
+            everywhere = _region_starts(len(tops), 1, 1), _region_starts(len(lefts), 1, 1)
+            pooled = self.pooled_maps(maps, features)
+            match_and_pool(pooled, self.upper_atoms_, self.upper_offsets_, *everywhere, 1, upper, NO_WINNERS)
+            features[:, lower:both] = upper
         if self.keep:
-            features[:, pooled_length:] = cells
+            features[:, both:] = cells
         return features
 
+    def pooled_maps(self, maps: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """What the second layer sees: the first layer's features as maps, in a frame of zeros."""
+        rows, columns = map(len, self._regions(maps))
+        framed = np.zeros((len(maps), rows + 2, columns + 2, self.atoms), np.float32)
+        inside = framed[:, 1:-1, 1:-1]
+        inside[:] = features[:, : rows * columns * self.atoms].reshape(inside.shape)
+        return framed
+
+    def _regions(self, maps: np.ndarray) -> list[np.ndarray]:
+        return [_region_starts(length - SIDE + 1, self.pool, self.stride) for length in maps.shape[1:3]]
+
     def _check_settings(self) -> None:
-        for name, most in (("atoms", 4096), ("pool", 64), ("stride", 64)):
+        for name, least, most in (("atoms", 1, 4096), ("pool", 1, 64), ("stride", 1, 64), ("upper", 0, 1024)):
             value = getattr(self, name)
-            require(isinstance(value, int) and 1 <= value <= most, f"patches takes {name} from 1 to {most}.")
+            is_sound = isinstance(value, int) and least <= value <= most
+            require(is_sound, f"patches takes {name} from {least} to {most}.")
         require(isinstance(self.keep, bool), "patches takes keep=true or keep=false.")
 
     @classmethod
@@ -92,11 +119,15 @@ class PatchKernel(Representation):
         step._check_settings()
         step.atoms_ = get_array(record["learned"], "atoms", (PATCH_LENGTH, step.atoms))
         step.offsets_ = get_array(record["learned"], "offsets", (step.atoms,))
+        if step.upper:
+            shape = (SIDE * SIDE * step.atoms, step.upper)
+            step.upper_atoms_ = get_array(record["learned"], "upper_atoms", shape)
+            step.upper_offsets_ = get_array(record["learned"], "upper_offsets", (step.upper,))
         return step
 
 
 @functools.cache
-def _regions(length: int, pool: int, stride: int) -> np.ndarray:
+def _region_starts(length: int, pool: int, stride: int) -> np.ndarray:
     """Where the pooling regions start, spread evenly along one side."""
     room = max(length - pool, 0)
     return np.rint(np.linspace(0, room, -(-room // stride) + 1)).astype(np.int64)
@@ -111,72 +142,10 @@ def _spherical_kmeans(points: np.ndarray, count: int, random: np.random.Generato
     return centres / (np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9)
 
 
-def _unfold(maps: np.ndarray) -> np.ndarray:
+def unfold(maps: np.ndarray) -> np.ndarray:
     """A row for each patch of each map."""
-    count, rows, columns, _ = maps.shape
+    count, rows, columns, channels = maps.shape
     window, row, cell, channel = maps.strides
-    shape = (count, rows - SIDE + 1, columns - SIDE + 1, SIDE, SIDE * CHANNELS)
+    shape = (count, rows - SIDE + 1, columns - SIDE + 1, SIDE, SIDE * channels)
     patches = np.lib.stride_tricks.as_strided(maps, shape, (window, row, cell, row, channel))
-    return patches.reshape(-1, PATCH_LENGTH)
-
-
-@compiled_step
-def _match(cell_map: np.ndarray, starts: np.ndarray, packed: np.ndarray, matches: np.ndarray) -> None:
-    """Each patch against one block of atoms. Six patches share each load of the weights."""
-    cells, line = cell_map.reshape(-1), cell_map.shape[1] * CHANNELS
-    for first in range(0, len(starts), 6):
-        s0, s1, s2 = starts[first], starts[first + 1], starts[first + 2]
-        s3, s4, s5 = starts[first + 3], starts[first + 4], starts[first + 5]
-        a = b = c = d = e = f = load_wide(packed, 0) * 0.0
-        for dy in range(SIDE):
-            for i in range(SIDE * CHANNELS):
-                weights = load_wide(packed, (dy * SIDE * CHANNELS + i) * WIDE)
-                at = np.uint64(dy * line + i)
-                a, b = a + weights * cells[s0 + at], b + weights * cells[s1 + at]
-                c, d = c + weights * cells[s2 + at], d + weights * cells[s3 + at]
-                e, f = e + weights * cells[s4 + at], f + weights * cells[s5 + at]
-        for index, value in enumerate((a, b, c, d, e, f)):
-            store(matches, (first + index) * WIDE, value)
-
-
-@compiled
-def _match_and_pool(
-    maps: np.ndarray,
-    atoms: np.ndarray,
-    offsets: np.ndarray,
-    tops: np.ndarray,
-    lefts: np.ndarray,
-    size: int,
-    out: np.ndarray,
-    winners: np.ndarray,
-) -> None:
-    rows, columns, count = maps.shape[1] - SIDE + 1, maps.shape[2] - SIDE + 1, len(offsets)
-    starts = np.zeros((rows * columns + 5) // 6 * 6, np.uint64)
-    for patch in range(rows * columns):
-        starts[patch] = (patch // columns * maps.shape[2] + patch % columns) * CHANNELS
-    packed, matches = aligned_zeros(PATCH_LENGTH * WIDE), aligned_zeros(len(starts) * WIDE)
-    lanes = aligned_zeros(2 * WIDE)
-    for first in range(0, count, WIDE):
-        used = np.uint64(min(WIDE, count - first))
-        for i in range(PATCH_LENGTH):
-            for lane in range(used):
-                packed[np.uint64(i * WIDE) + lane] = atoms[i, np.uint64(first) + lane]
-        for n in range(len(maps)):
-            _match(maps[n], starts, packed, matches)
-            for region in range(len(tops) * len(lefts)):
-                top, left = tops[region // len(lefts)], lefts[region % len(lefts)]
-                best = load_wide(matches, (top * columns + left) * WIDE)
-                winner = best * 0.0 + starts[top * columns + left]
-                for row in range(top, min(top + size, rows)):
-                    for patch in range(row * columns + left, row * columns + min(left + size, columns)):
-                        value = load_wide(matches, patch * WIDE)
-                        winner = where_greater(value, best, np.int64(starts[patch]), winner)
-                        best = maximum(value, best)
-                store(lanes, 0, best)
-                store(lanes, WIDE, winner)
-                at = np.uint64(region * count + first)
-                for lane in range(used):
-                    out[n, at + lane] = max(lanes[lane] + offsets[np.uint64(first) + lane], np.float32(0))
-                if len(winners):
-                    for lane in range(used):
-                        winners[n, at + lane] = lanes[np.uint64(WIDE) + lane]
+    return patches.reshape(-1, SIDE * SIDE * channels)

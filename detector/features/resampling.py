@@ -83,7 +83,9 @@ def _resample(image: np.ndarray, regions: np.ndarray, windows: np.ndarray) -> No
                     store(blended, at + i, value + load16(pixels, row2 + i) * w2)
                     i += 16
                 while i < end:  # the image's last few bytes, where a whole vector would overrun it
-                    blended[y - top, i] = pixels[row0 + i] * w0 + pixels[row1 + i] * w1 + pixels[row2 + i] * w2
+                    blended[y - top, i] = (
+                        pixels[row0 + i] * w0 + pixels[row1 + i] * w1 + pixels[row2 + i] * w2
+                    )
                     i += 1
             for x in range(width):
                 w0, w1, w2, first = weights_x[x, 0], weights_x[x, 1], weights_x[x, 2], 3 * first_x[x]

@@ -8,13 +8,15 @@ import numpy as np
 from detector.base.compiling import compiled
 from detector.base.simd import load16, store
 from detector.features.cells import CHANNELS, aligned_zeros
-from detector.features.patches import PATCH_LENGTH, SIDE, PatchKernel
+from detector.features.matching import SIDE
+from detector.features.patches import PATCH_LENGTH, PatchKernel, unfold
 from detector.learning.sampling import Samples
 from detector.learning.workers import Workers
 
 SHARD = 64
 SHARDS = 2
 ATOM_RATE = 1e-2
+UPPER_RATE = 3e-3
 HEAD_RATE = 0.06  # divided by the root of the number of features
 DECAY = 0.05
 DROPOUT = 0.2
@@ -38,7 +40,10 @@ class AtomTuner:
         batches = np.array_split(order, max(len(order) // (SHARD * SHARDS), 1))
         parameters = [kernel.atoms_, kernel.offsets_, self._head, self._offsets]
         head_rate = HEAD_RATE / np.sqrt(len(self._mean))
-        rates, decays = (ATOM_RATE, ATOM_RATE / 3, head_rate, head_rate), (DECAY, 0, 10 * DECAY, 0)
+        rates = (ATOM_RATE, ATOM_RATE / 3, head_rate, head_rate, UPPER_RATE, UPPER_RATE / 3)
+        decays = (DECAY, 0, 10 * DECAY, 0, DECAY, 0)
+        if kernel.upper:
+            parameters += [kernel.upper_atoms_, kernel.upper_offsets_]
         means, squares = [np.zeros_like(p) for p in parameters], [np.zeros_like(p) for p in parameters]
         masks = (random.random((997, len(self._mean))) >= DROPOUT).astype(np.float32) / np.float32(
             1 - DROPOUT
@@ -62,19 +67,34 @@ class AtomTuner:
     def _gradients(self, samples: Samples, masks: np.ndarray) -> list[np.ndarray]:
         kernel = self._kernel
         maps = kernel.cells(samples.crops)
-        pooled = len(self._mean) - kernel.keep * maps[0].size
-        winners = np.empty((len(maps), pooled), np.int32)
+        learned = len(self._mean) - kernel.keep * maps[0].size
+        lower = learned // (kernel.atoms + kernel.upper) * kernel.atoms
+        winners = np.empty((len(maps), lower), np.int32)
         features = kernel.from_cells(maps, winners)
         seen = (features - self._mean) * masks
         outputs = seen @ self._head + self._offsets
         errors = np.empty_like(outputs)
-        errors[:, 0] = -samples.labels * np.clip(
-            1 - samples.labels * outputs[:, 0], 0, 2
-        )  # wrong labels pull little
+        # Clipped, so that wrong labels pull little.
+        errors[:, 0] = -samples.labels * np.clip(1 - samples.labels * outputs[:, 0], 0, 2)
         errors[:, 1:] = np.nan_to_num(outputs[:, 1:] - samples.steps) * REFINEMENT_WEIGHT
-        pulls = errors @ self._head[:pooled].T * masks[:, :pooled] * (features[:, :pooled] > 0)
-        atoms, offsets = _pull_atoms(maps, winners, pulls, kernel.atoms)
-        return [np.ascontiguousarray(atoms.T), offsets, (errors.T @ seen).T.copy(), errors.sum(0)]
+        pulls, active = errors @ self._head[:learned].T * masks[:, :learned], features[:, :learned] > 0
+        upper = []
+        if kernel.upper:
+            pooled = kernel.pooled_maps(maps, features)
+            upper_pulls = (pulls[:, lower:] * active[:, lower:]).reshape(-1, kernel.upper)
+            upper = [unfold(pooled).T @ upper_pulls, upper_pulls.sum(0)]
+            pulls[:, :lower] += _pull_pooled(pooled.shape, upper_pulls, kernel.upper_atoms_)
+        atoms, offsets = _pull_atoms(maps, winners, pulls[:, :lower] * active[:, :lower], kernel.atoms)
+        return [np.ascontiguousarray(atoms.T), offsets, (errors.T @ seen).T.copy(), errors.sum(0), *upper]
+
+
+def _pull_pooled(shape: tuple[int, ...], pulls: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+    """Hand the second layer's gradients down to the framed maps of this shape, and drop the frame."""
+    count, rows, columns, channels = shape
+    framed = np.zeros((count, rows, columns, pulls.shape[1]), np.float32)
+    framed[:, 1:-1, 1:-1] = pulls.reshape(count, rows - 2, columns - 2, -1)
+    turned = atoms.reshape(SIDE * SIDE, channels, -1)[::-1].transpose(0, 2, 1).reshape(-1, channels)
+    return (unfold(framed) @ turned).reshape(count, -1)
 
 
 @compiled

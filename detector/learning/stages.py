@@ -22,7 +22,7 @@ from detector.scanning.stage import UNLIMITED, Stage
 from detector.scanning.window import Window
 
 MOST_FITTED = 30_000
-"""The most samples that the primal solver sees, which bounds memory. They are the hardest."""
+"""To bound memory, the primal solver sees no more samples than this, or than one round gathers."""
 
 MOST_FOR_KERNEL_MACHINE = 6_000
 MOST_FOR_REPRESENTATION = 4_000
@@ -119,7 +119,7 @@ class StageLearner:
             representation, decision = self._fit_kernel_machine(self._hardest(MOST_FOR_KERNEL_MACHINE))
             refiner = None
         else:
-            samples = self._hardest(MOST_FITTED)
+            samples = self._hardest(max(MOST_FITTED, plan.samples))
             if not final:
                 self._fit_representation(phase, samples)
             representation = self._representation

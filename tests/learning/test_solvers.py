@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from sklearn.svm import LinearSVC
 
 from detector.features.gaussian_map import GaussianMap
@@ -51,22 +52,43 @@ def test_patch_features_match_plain_loops():
     np.testing.assert_allclose(kernel.transform(WINDOWS[:1])[0], np.ravel(expected), atol=1e-4)
 
 
-def test_the_atoms_gradient_matches_finite_differences():
+def test_the_second_layer_matches_plain_loops():
+    kernel = PatchKernel(atoms=7, upper=5, pad=False).fit(WINDOWS)
+    lower, upper = np.split(kernel.transform(WINDOWS[:1])[0], [2 * 2 * 7])
+    framed = np.pad(lower.reshape(2, 2, 7), ((1, 1), (1, 1), (0, 0)))
+    patches = np.array([framed[y : y + 3, x : x + 3].ravel() for y in (0, 1) for x in (0, 1)])
+    expected = np.maximum(patches @ kernel.upper_atoms_ + kernel.upper_offsets_, 0)
+    assert expected.any()
+    np.testing.assert_allclose(upper, expected.ravel(), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("upper", "name", "index"),
+    [
+        (0, "atoms_", 0),
+        (5, "atoms_", 0),
+        (5, "offsets_", 1),
+        (5, "upper_atoms_", 4),
+        (5, "upper_offsets_", 5),
+    ],
+)
+def test_the_atoms_gradient_matches_finite_differences(upper, name, index):
     random = np.random.default_rng(2)
-    kernel = PatchKernel(atoms=7, pad=False, keep=True).fit(WINDOWS)
+    kernel = PatchKernel(atoms=7, upper=upper, pad=False, keep=True).fit(WINDOWS)
     steps = random.normal(0, 0.1, (12, 4)).astype(np.float32)
     samples = Samples(WINDOWS, np.tile([1, -1, 0], 4), steps, np.zeros(12), np.zeros(12))
     tuner = atoms.AtomTuner(kernel, samples)
-    tuner._head[:28] = random.normal(0, 0.1, (28, 5))
+    tuner._head[: 4 * (7 + upper)] = random.normal(0, 0.1, (4 * (7 + upper), 5))
 
     def loss():
         outputs = (kernel.transform(WINDOWS) - tuner._mean).astype(float) @ tuner._head
         hinge = np.maximum(1 - samples.labels * outputs[:, 0], 0) * (samples.labels != 0)
         return ((hinge**2).sum() + atoms.REFINEMENT_WEIGHT * ((outputs[:, 1:] - steps) ** 2).sum()) / 2
 
-    gradient = tuner._gradients(samples, np.ones((12, len(tuner._mean)), np.float32))[0]
+    gradient = tuner._gradients(samples, np.ones((12, len(tuner._mean)), np.float32))[index]
     direction = (gradient / np.linalg.norm(gradient) * 1e-3).astype(np.float32)
-    kernel.atoms_ += direction
+    parameter = getattr(kernel, name)
+    parameter += direction
     higher = loss()
-    kernel.atoms_ -= 2 * direction
+    parameter -= 2 * direction
     np.testing.assert_allclose(higher - loss(), 2 * (gradient * direction).sum(), rtol=0.03)
