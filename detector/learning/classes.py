@@ -83,7 +83,7 @@ def train_class(
         for _ in range(stage_plan.passes - 1):
             gate = passing_score(component, stage_plan.survivors)
             mirrored = plan.augmentation.mirror and not component.stages[-1].mirrored
-            component = _then(component, dataclasses.replace(stage, gate=gate, mirrored=mirrored))
+            component = _then(component, dataclasses.replace(stage, carry=0.5, gate=gate, mirrored=mirrored))
     if not held_out:
         return component, None
 
