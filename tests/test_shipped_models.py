@@ -56,6 +56,13 @@ def test_size_limits_are_box_heights(face):
     assert ((heights >= 40) & (heights <= 140)).all()
 
 
+def test_a_face_just_outside_a_size_limit_is_kept(face):
+    height = np.diff(face.detect(ASTRONAUT).xyxy[0, 1::2])[0]
+    for limit, share in (("min_size", 1.05), ("max_size", 0.95)):
+        found = face.detect(ASTRONAUT, **{limit: share * height})
+        np.testing.assert_allclose(np.diff(found.xyxy[:, 1::2]), [[share * height]], rtol=0.04)
+
+
 @pytest.mark.parametrize("settings", [{"threshold": 1.5}, {"min_size": 0}, {"min_size": 90, "max_size": 50}])
 def test_impossible_settings_are_refused(face, settings):
     with pytest.raises(detector.DetectorError):

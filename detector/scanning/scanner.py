@@ -15,6 +15,7 @@ from detector.scanning.suppression import suppress, suppress_and_vote
 
 RIVAL_OVERLAP = 0.6
 SAME_OBJECT_OVERLAP = 0.5
+SIZE_TOLERANCE = 0.1
 DEMOTED_SCORE, DEMOTED_SLOPE = -0.9, 0.3
 
 
@@ -37,11 +38,9 @@ def scan(
         candidates = _run_cascades(pyramid, components, limits)
     parts = []
     for component, found in zip(components, candidates, strict=True):
-        boxes, scores = settle(component, found, pyramid)
+        boxes, scores = _within(settle(component, found, pyramid), pyramid, min_size, max_size)
         calibration = component.exhaustive_calibration if exhaustive else component.calibration
-        heights = geometry.sizes(boxes)[:, 1]
-        wanted = (heights >= (min_size or 0)) & (heights <= (max_size or np.inf))
-        parts.append(Detections(boxes, calibration(scores), np.full(len(scores), component.label))[wanted])
+        parts.append(Detections(boxes, calibration(scores), np.full(len(scores), component.label)))
     return _resolve_rivals(Detections.merge(parts), components)
 
 
@@ -59,6 +58,18 @@ def settle(component: Component, candidates: Candidates, pyramid: Pyramid) -> Ca
     demoted = np.minimum(scores, DEMOTED_SCORE + DEMOTED_SLOPE * np.minimum(scores, 1.5))
     demoted[clear] = scores[clear]
     return Candidates(geometry.clip(voted, pyramid.width, pyramid.height), demoted)
+
+
+def _within(found: Candidates, pyramid: Pyramid, least: float | None, most: float | None) -> Candidates:
+    """The boxes of such heights. One that just misses is resized to fit, since its height is an estimate."""
+    if not (least or most):
+        return found
+    low, high, sizes = least or 0, most or np.inf, geometry.sizes(found.boxes)
+    factors = np.clip(sizes[:, 1:], low + 1e-6, high - 1e-6) / sizes[:, 1:]
+    resized = geometry.around(geometry.centres(found.boxes), sizes * factors)
+    boxes = np.where(factors == 1, found.boxes, geometry.clip(resized, pyramid.width, pyramid.height))
+    fits = (np.abs(np.log(factors[:, 0])) <= SIZE_TOLERANCE) & (geometry.sizes(boxes)[:, 1] >= low - 1e-5)
+    return Candidates(boxes, found.scores).take(fits)
 
 
 def _height_limits(
