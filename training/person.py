@@ -17,9 +17,7 @@ ASPECT = 0.41
 SMALLEST_PERSON = 56
 
 PLAN = Plan(
-    augmentation=Augmentation(
-        rotate=5, pixels=1_500_000, shrink=0.4, degrade=0.3, exposure=1.5, grey=0.15, cut=0.05
-    ),
+    augmentation=Augmentation(rotate=5, pixels=1_500_000, shrink=0.4, degrade=0.3, grey=0.15, cut=0.05),
     template_cells=65,
     template_margin=1.0,
     poses=1,

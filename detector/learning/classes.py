@@ -21,8 +21,8 @@ from detector.scanning.component import Component, SizeRange
 from detector.scanning.stage import UNLIMITED, Stage
 from detector.scanning.window import Window
 
-LOWEST_TEMPLATE_SCORE = -1.3
-LOWEST_STAGE_SCORE = -1.1
+LOWEST_TEMPLATE_SCORE = -1.5
+LOWEST_STAGE_SCORE = -1.3
 OBJECTS_PER_POSE = 60
 
 
@@ -83,7 +83,9 @@ def train_class(
         for _ in range(stage_plan.passes - 1):
             gate = passing_score(component, stage_plan.survivors)
             mirrored = plan.augmentation.mirror and not component.stages[-1].mirrored
-            component = _then(component, dataclasses.replace(stage, carry=0.5, gate=gate, mirrored=mirrored))
+            refiner = stage.refiner if stage_plan.refine_again else None
+            again = dataclasses.replace(stage, refiner=refiner, carry=0.5, gate=gate, mirrored=mirrored)
+            component = _then(component, again)
     if not held_out:
         return component, None
 
@@ -97,12 +99,7 @@ def train_class(
             share,
         )
         final = learner.fit("final fit", final=True)
-        passes = [
-            dataclasses.replace(
-                old, representation=final.representation, decision=final.decision, refiner=final.refiner
-            )
-            for old in component.stages[len(before.stages) :]
-        ]
+        passes = [_refitted(old, final) for old in component.stages[len(before.stages) :]]
         component = dataclasses.replace(component, stages=(*component.stages[: len(before.stages)], *passes))
     return component, figures
 
@@ -112,6 +109,11 @@ def _then(component: Component, stage: Stage) -> Component:
     if component.stages:
         component = with_last_stage(component, threshold=min(stage.gate, LOWEST_STAGE_SCORE))
     return dataclasses.replace(component, stages=(*component.stages, stage))
+
+
+def _refitted(old: Stage, new: Stage) -> Stage:
+    refiner = None if old.refiner is None else new.refiner
+    return dataclasses.replace(old, representation=new.representation, decision=new.decision, refiner=refiner)
 
 
 def template_windows(scenes: list[Scene], plan: Plan) -> list[Window]:

@@ -10,7 +10,7 @@ from detector.learning.workers import ROWS_AT_ONCE, Workers
 from detector.machines.decisions import LinearDecision
 from detector.machines.linear_svm import fit_ridge, fit_squared_hinge
 
-COSTS = (0.3, 1.0, 3.0)
+COSTS = (0.1, 0.3, 1.0, 3.0)
 REFINER_COST = 0.5
 
 

@@ -58,6 +58,7 @@ def network_stages(
         rounds=1,
         cost=1.0,
         passes=2,
+        refine_again=False,  # on validation, a second step drifted more often than it helped
         survivors=1.5,
     )
 

@@ -8,13 +8,13 @@ class Augmentation:
     """How the views of a scene vary. From `shrink` on, each is a probability.
 
     `pixels` bounds the finest level that is scanned: a view of a larger scene shows only a part of it.
-    `exposure` multiplies the usual spread of gamma, contrast and tint.
+    `exposure` scales the spread of gamma, contrast and tint.
     """
 
     mirror: bool = True
     rotate: float = 8.0
     pixels: int = 160_000
-    exposure: float = 1.0
+    exposure: float = 1.5
     shrink: float = 0.3
     degrade: float = 0.2
     grey: float = 0.0
@@ -38,6 +38,7 @@ class StagePlan:
         epochs: passes of gradient descent on a patch kernel's atoms, in each round.
         cost: the SVM's C, on features scaled to unit variance in all. None: chosen by validation.
         passes: how often it is applied, each time to the boxes that it refined before.
+        refine_again: the later passes also move the boxes.
         survivors: the wrong candidates per image that may go on to a further pass or stage.
     """
 
@@ -55,6 +56,7 @@ class StagePlan:
     epochs: int = 0
     cost: float | None = None
     passes: int = 2
+    refine_again: bool = True
     survivors: float = 15
 
 

@@ -23,7 +23,9 @@ from detector.scanning.dense import Search, scan_levels
 from detector.scanning.template import Template
 from detector.scanning.window import Window
 
-COST = 1.0
+OBJECTS_FOR_FULL_COST = 100
+"""With fewer, the SVM's C shrinks in proportion, because more views of one object are no new evidence."""
+
 REFINER_COST = 0.2
 MINING_THRESHOLD = -0.9
 
@@ -50,6 +52,7 @@ def learn_templates(
     session: Session, scenes: list[Scene], windows: list[Window], poses: int, plan: Plan
 ) -> tuple[Template, ...]:
     shapes = [_Shape(window) for window in windows]
+    cost = min(sum(len(scene.objects) for scene in scenes) / OBJECTS_FOR_FULL_COST, 1.0)
     for number in range(plan.template_rounds + 1):
         tour = plan_round(scenes, plan.objects, plan.template_views, session.random)
         phase = f"templates, round {number + 1} of {plan.template_rounds + 1}"
@@ -66,7 +69,7 @@ def learn_templates(
                 f"No usable example of {session.label!r} is left: its boxes lie outside the images."
             )
         for shape in shapes:
-            _fit(session, shape, poses, refine=number == plan.template_rounds)
+            _fit(session, shape, poses, cost, refine=number == plan.template_rounds)
     return tuple(template for shape in shapes for template in shape.templates)
 
 
@@ -140,7 +143,7 @@ class _Gatherer:
         return parts, object_scores
 
 
-def _fit(session: Session, shape: _Shape, poses: int, refine: bool) -> None:
+def _fit(session: Session, shape: _Shape, poses: int, cost: float, refine: bool) -> None:
     assert shape.samples is not None
     labels, seed = shape.samples.labels, session.seed()
     features = session.workers.rows(Hog(pad=False).transform, shape.samples.crops)
@@ -159,7 +162,7 @@ def _fit(session: Session, shape: _Shape, poses: int, refine: bool) -> None:
         positive, negative = (labels > 0) & (pose_of == pose), labels < 0
         balance = np.sqrt(negative.sum() / positive.sum())
         weights, offset = fit_squared_hinge(
-            features, labels, (negative + balance * positive) * COST / variance, seed=seed
+            features, labels, (negative + balance * positive) * cost / variance, seed=seed
         )
         linear = np.zeros((len(mean) + 1, 5), np.float32)
         linear[:, 0] = np.append(weights, offset)

@@ -75,7 +75,7 @@ class Stage:
         carry = get_float(record, "carry", 0, 1)
         threshold, gate = (
             get_float(record, "threshold"),
-            get_float(record, "gate") if "gate" in record else -1e9,
+            get_float(record, "gate"),
         )
         return cls(
             window, representation, decision, refiner, carry, threshold, gate, get(record, "mirrored", bool)

@@ -10,7 +10,7 @@ from detector.features.base import Representation
 from detector.features.inputs import as_windows, flag, require_fitted, whole_number
 from detector.features.network.backbone import LARGEST_SIDE, Backbone
 
-USUAL_MODEL = "facebook/dinov2-small"
+USUAL_MODEL = "timm/resnet18.a1_in1k"
 
 
 @dataclasses.dataclass(eq=False)
