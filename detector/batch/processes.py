@@ -107,7 +107,8 @@ class ProcessPool:
             worker.ticket.answer, worker.ticket, worker.allowed = message, None, 0
 
     def _add_worker(self) -> _Worker:
-        context: Any = multiprocessing.get_context(START_METHOD)
+        # A fork would inherit, for ever held, any lock that another thread holds just now.
+        context: Any = multiprocessing.get_context(START_METHOD if threading.active_count() == 1 else "spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=(self._job, theirs, self._size), daemon=True)
         process.start()

@@ -19,6 +19,8 @@ OVERHANG = 0.2
 """The share of an object that may lie beyond an edge of the image."""
 
 LARGEST_ZOOM = 4.0
+HEADROOM = 1.08
+"""An object of the greatest height may show best on the next coarser level."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def level_steps(
     room = min(width / window.object_width, height / window.object_height) / (1 - OVERHANG)
     finest, coarsest = (
         max(low / window.object_height, 1 / LARGEST_ZOOM),
-        min(high / window.object_height, room),
+        min(HEADROOM * high / window.object_height, room),
     )
     if finest > coarsest:
         return []

@@ -51,6 +51,8 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(huggingface_hub, name, local)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address["endpoint"])
+    template = address["endpoint"] + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setattr(time, "sleep", lambda seconds: None)  # the client waits between its tries
     yield server
