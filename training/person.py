@@ -23,10 +23,10 @@ PLAN = Plan(
     poses=1,
     levels_per_octave=4,
     objects=5_000,
-    template_views=2_000,
-    template_samples=32_000,
+    template_views=1_000,
+    template_samples=16_000,
     stage_views=5_500,
-    candidates=100,
+    candidates=110,
     stages=(
         StagePlan(
             "patches:atoms=32:keep=true:pad=false",
@@ -37,7 +37,7 @@ PLAN = Plan(
             epochs=4,
             cost=1.0,
             passes=1,
-            survivors=15,
+            survivors=20,
         ),
         StagePlan(
             "patches:atoms=96:upper=64:pad=false",
@@ -47,7 +47,7 @@ PLAN = Plan(
             epochs=2,
             cost=1.0,
             passes=2,
-            survivors=3,
+            survivors=5,
         ),
     ),
     min_size=64,

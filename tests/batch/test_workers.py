@@ -1,15 +1,14 @@
-import os
-import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
-from squares import SquareFinder, lines, save, scene
+from squares import ENVIRONMENT, lines, save, scene
 
-from detector.batch import memory, processes, workers
+from detector.batch import memory, workers
 from detector.batch.sources import Source
 from detector.batch.tasks import Task
 from detector.io.picture import Picture
@@ -48,40 +47,40 @@ def test_images_wait_for_memory_and_one_over_the_budget_runs_alone(monkeypatch):
     assert all(sum(sizes) <= 100 or sizes == [500] for sizes in seen)
 
 
+HOOKED = """
+import os, signal, time, squares
+from detector.batch import memory, processes
+from detector.cli import detecting, main
+
+class Hooked(squares.SquareFinder):
+    def detect(self, image, **settings):
+        if len(image) == 300:
+            {hook}
+        return super().detect(image, **settings)
+
+memory.pixel_budget = processes.pixel_budget = lambda: 100_000
+processes.START_METHOD, detecting.load = "fork", Hooked
+main(["detect", "p", "--jobs", "3"])
+"""
+
+
 @pytest.fixture
-def detect_with(detect, monkeypatch):
-    """Runs on worker processes, which call `hook` before each of the four large images."""
-    monkeypatch.setattr(processes, "START_METHOD", "fork")
+def detect_with(tmp_path, monkeypatch):
+    """Runs a fresh process, whose workers run the code `hook` before each of the four large images."""
+    monkeypatch.chdir(tmp_path)
     for number in range(40):
         save(f"p/{number:02}.png", scene(size=(300, 300)) if 20 <= number < 24 else None)
-
-    def run(hook):
-        real = SquareFinder.detect
-
-        def hooked(self, image, **settings):
-            if len(image) == 300:
-                hook()
-            return real(self, image, **settings)
-
-        monkeypatch.setattr(SquareFinder, "detect", hooked)
-        return detect("p", "--jobs", 3)
-
-    return run
+    options = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": 120}
+    return lambda hook: subprocess.run([sys.executable, "-c", HOOKED.format(hook=hook)], **options)
 
 
 def test_a_file_that_kills_its_worker_costs_one_error_line(detect_with):
-    run = detect_with(lambda: os.kill(os.getpid(), signal.SIGKILL))
+    run = detect_with("os.kill(os.getpid(), signal.SIGKILL)")
     assert run.returncode == 1
     assert ["error" in line for line in lines(run.stdout)] == [20 <= number < 24 for number in range(40)]
 
 
-def test_processes_take_turns_at_images_that_fill_memory(detect_with, monkeypatch):
-    for module in (memory, processes):
-        monkeypatch.setattr(module, "pixel_budget", lambda: 100_000)
-
-    def alone():
-        Path("in use").mkdir()  # raises if another worker is here too
-        time.sleep(0.05)
-        Path("in use").rmdir()
-
-    assert detect_with(alone).returncode == 0
+def test_processes_take_turns_at_images_that_fill_memory(detect_with):
+    # Making the folder fails if another worker is there too.
+    run = detect_with("os.mkdir('in use'); time.sleep(0.05); os.rmdir('in use')")
+    assert run.returncode == 0 and len(lines(run.stdout)) == 40
