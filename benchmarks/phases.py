@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from detector.base.simd import WIDE, load_wide, store
 from detector.features import cells, patches, resampling
 from detector.io.labels.reading import read_dataset
 from detector.model import Detector, load
@@ -58,11 +60,21 @@ def best_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
     return min(times)
 
 
+@numba.njit
+def _multiply_and_add(values: np.ndarray, rounds: int) -> None:
+    factor = load_wide(values, 0)
+    a, b, c, d, e, f = factor + 1, factor + 2, factor + 3, factor + 4, factor + 5, factor + 6
+    for _ in range(rounds):
+        a, b, c = a * factor + 1, b * factor + 1, c * factor + 1
+        d, e, f = d * factor + 1, e * factor + 1, f * factor + 1
+    store(values, WIDE, a + b + c + d + e + f)
+
+
 def machine_limits() -> Work:
-    """Multiply-adds a second in a large matrix product, and bytes a second in a large copy."""
-    matrix, source, target = np.ones((1536, 1536), np.float32), np.ones(2**25), np.zeros(2**25)
+    """Multiply-adds a second on registers alone, and bytes a second in a large copy."""
+    values, source, target = np.full(2 * WIDE, 0.5, np.float32), np.ones(2**25), np.zeros(2**25)
     return (
-        len(matrix) ** 3 / best_seconds(lambda: matrix @ matrix),
+        6 * WIDE * 10**7 / best_seconds(lambda: _multiply_and_add(values, 10**7)),
         2 * source.nbytes / best_seconds(lambda: np.copyto(target, source)),
     )
 
@@ -91,9 +103,7 @@ def print_phases(model: Detector, images: list[np.ndarray], min_size: int, limit
         detect_all()
     for name, (seconds, operations, moved) in spent.items():
         arithmetic, memory = operations / seconds / limits[0], moved / seconds / limits[1]
-        print(
-            f"  {name}: {1000 * seconds / len(images):.2f} ms, {arithmetic:.0%} and {memory:.0%} of the limits"
-        )
+        print(f"  {name}: {1000 * seconds / len(images):.2f} ms, {arithmetic:.0%} and {memory:.0%}")
     rest = total - sum(seconds for seconds, _, _ in spent.values())
     print(f"  the rest: {1000 * rest / len(images):.2f} ms; in all {1000 * total / len(images):.2f} ms")
 
@@ -123,7 +133,7 @@ def main() -> None:
         print(f"limits: {limits[0] / 1e9:.0f} billion multiply-adds and {limits[1] / 1e9:.1f} GB a second")
         for label, folder, min_size in (("face", "face-scenes", 30), ("person", "inria-person", 96)):
             images = [image.read() for image in read_dataset(data / folder / "test").images]
-            print(f"{label} on {folder}")
+            print(f"{label} on {folder}, with shares of those limits")
             print_phases(load(label), images, min_size, limits)
             if label == "face":
                 print_growth(load(label), images)

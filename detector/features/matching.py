@@ -39,7 +39,7 @@ def match_and_pool(
     out: np.ndarray,
     winners: np.ndarray,
 ) -> None:
-    """Fill the start of each row of `out`, and `winners` unless it is empty. Regions are `size` patches a side."""
+    """Fill the start of each row of `out`, and `winners` unless it is empty."""
     rows, columns, count = maps.shape[1] - SIDE + 1, maps.shape[2] - SIDE + 1, len(offsets)
     starts = np.zeros((rows * columns + 5) // 6 * 6, np.uint64)
     for patch in range(rows * columns):

@@ -24,7 +24,7 @@ class Stage:
         refiner: (features + 1, 4) linear map, offsets last, to the steps that refine a box; or None.
         carry: the share of a candidate's new score that comes from its score so far.
         threshold: the new score that a candidate needs to go on.
-        gate: the score so far that a candidate needs for this stage to look at it. The others go on as they are.
+        gate: the score so far that a candidate needs to be looked at. The others go on as they are.
         mirrored: it looks at each crop's mirror image, which gives a second pass a second opinion.
     """
 
