@@ -31,7 +31,12 @@ def anywhere(
     progress(phase, 0, len(calls))
     with threadpool_limits(1):
         parallel = joblib.Parallel(jobs or -1, prefer="threads", return_as="generator")
-        for result in parallel(joblib.delayed(function)(*arguments) for arguments in calls):
+        for result in parallel(joblib.delayed(_on_one_thread)(function, *arguments) for arguments in calls):
             results.append(result)
             progress(phase, len(results), len(calls))
     return results
+
+
+def _on_one_thread(function: Callable[..., T], *arguments: Any) -> T:
+    threadpool_limits(1)  # for a cluster's worker. It is not undone, since other tasks may be running there
+    return function(*arguments)

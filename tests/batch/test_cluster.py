@@ -59,7 +59,7 @@ def test_a_comparison_on_the_cluster_equals_a_local_one(cluster):
 
     with cluster_backend(cluster.address), distributed.get_task_stream() as stream:
         remote = scores()
-    assert any("_train" in str(task["key"]) for task in stream.data)
+    assert any("_on_one_thread" in str(task["key"]) for task in stream.data)
     assert remote == scores()
 
 
