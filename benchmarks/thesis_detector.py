@@ -1,6 +1,6 @@
 """The thesis's face detector as a cascade and on every window: python -m benchmarks.thesis_detector DATA
 
-Every window of all 130 images takes about a quarter of an hour; --every 5 compares on a fifth of them.
+Every window of all 130 images takes about ten minutes; --every 5 compares on a fifth of them.
 """
 
 import argparse
