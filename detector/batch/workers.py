@@ -1,6 +1,5 @@
 """Doing tasks on this machine's cores, with the outcomes in the tasks' order."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,10 +14,6 @@ Workers = Callable[[Iterable[Task]], Iterator[tuple[Task, Outcome]]]
 
 _MANY_FILES = 32
 _TASKS_AHEAD_PER_WORKER = 8  # enough that one slow image leaves no core idle
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from detector.base.cores import core_count
 from detector.base.errors import DetectorError
 from detector.batch.job import Job, Painter
 from detector.batch.run import Run
 from detector.batch.safety import protect_inputs
 from detector.batch.sources import Sources
-from detector.batch.workers import core_count
 from detector.cli import INTERRUPTED, NOTHING_DONE
 from detector.cli.detect_options import DetectOptions
 from detector.cli.listing import Table, Tally, print_json_line

@@ -107,7 +107,7 @@ def train_class(
 def _then(component: Component, stage: Stage) -> Component:
     """With one more stage. The one before hands on every candidate that is not hopeless."""
     if component.stages:
-        component = with_last_stage(component, threshold=min(stage.gate, LOWEST_STAGE_SCORE))
+        component = with_last_stage(component, threshold=LOWEST_STAGE_SCORE)
     return dataclasses.replace(component, stages=(*component.stages, stage))
 
 

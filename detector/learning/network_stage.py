@@ -123,12 +123,10 @@ class NetworkLearner:
     def _describe(self, view: View, scene: int, chosen: Candidates) -> Samples:
         boxes, verdicts = chosen.boxes, sampling.judge(view, chosen.boxes)
         labels = (verdicts.overlaps >= sampling.POSITIVE_OVERLAP).astype(int) - verdicts.negative
-        steps, close = np.full((len(boxes), 4), np.nan, np.float32), verdicts.overlaps >= REFINABLE_OVERLAP
-        steps[close] = geometry.steps_between(boxes[close], view.objects[verdicts.nearest[close]])
+        steps = sampling.steps_to_objects(view, boxes, verdicts, REFINABLE_OVERLAP)
         suspicion = np.where(verdicts.doubtful, chosen.scores, -np.inf)
-        samples = Samples(boxes, labels, steps, np.full(len(boxes), scene), suspicion).take(
-            (labels != 0) | close
-        )
+        samples = Samples(boxes, labels, steps, np.full(len(boxes), scene), suspicion)
+        samples = samples.take((labels != 0) | samples.refinable)
         features = self._front.transform(self._window.crops(view.pyramid, samples.crops))
         return dataclasses.replace(samples, crops=features)
 

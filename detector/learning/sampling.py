@@ -117,7 +117,9 @@ class Samples:
         return ~np.isnan(self.steps[:, 0])
 
 
-def steps_to_objects(view: View, boxes: np.ndarray, verdicts: Verdicts) -> np.ndarray:
-    steps, close = np.full((len(boxes), 4), np.nan, np.float32), verdicts.overlaps >= REFINABLE_OVERLAP
+def steps_to_objects(
+    view: View, boxes: np.ndarray, verdicts: Verdicts, overlap: float = REFINABLE_OVERLAP
+) -> np.ndarray:
+    steps, close = np.full((len(boxes), 4), np.nan, np.float32), verdicts.overlaps >= overlap
     steps[close] = geometry.steps_between(boxes[close], view.objects[verdicts.nearest[close]])
     return steps

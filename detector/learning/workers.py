@@ -1,6 +1,5 @@
 """Threads for training. Work is cut up the same way for any number of them, so the model is too."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +10,7 @@ import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from detector.base.cores import core_count
 from detector.base.errors import InvalidValueError
 
 T = TypeVar("T")
@@ -51,9 +51,7 @@ class Workers:
 def start_workers(jobs: int | None) -> Iterator[Workers]:
     if jobs is not None and jobs < 1:
         raise InvalidValueError(f"The number of jobs must be at least 1, not {jobs}.")
-    count = jobs or (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    count = jobs or core_count()
     executor = ThreadPoolExecutor(count) if count > 1 else None
     opencv_threads = cv2.getNumThreads()
     cv2.setNumThreads(1)

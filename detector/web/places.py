@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from detector.io.labels.discovery import WORKBENCH_FILE
+
 
 @dataclass(frozen=True)
 class Places:
@@ -13,7 +15,7 @@ class Places:
 
     @property
     def labels(self) -> Path:
-        return self.folder / "workbench.json"
+        return self.folder / WORKBENCH_FILE
 
     @property
     def model(self) -> Path:
