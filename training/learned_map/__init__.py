@@ -1,0 +1,1 @@
+"""The recipe for the learned feature map."""

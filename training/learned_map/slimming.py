@@ -1,0 +1,112 @@
+"""Starting weights: ResNet-18, cut down to the network's widths.
+
+Each layer keeps the channels that best explain all the others, and is then fitted by least squares to
+give the original's values from the slimmed layers below it.
+"""
+
+import huggingface_hub
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from training.learned_map.network import BLOCKS, STEM, Layer, Network
+
+ORIGINAL = "timm/resnet18.a1_in1k"
+MEAN, DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+KEPT_BLOCKS = ("1.0", "2.0", "2.1", "3.0", "3.1", "4.0", "4.1")
+ROWS = 60_000
+
+
+class _Original:
+    def __init__(self) -> None:
+        self.weights = safetensors.torch.load_file(
+            huggingface_hub.hf_hub_download(ORIGINAL, "model.safetensors")
+        )
+
+    def layer(self, x: Tensor, convolution: str, norm: str, stride: int) -> Tensor:
+        kernel = self.weights[f"{convolution}.weight"]
+        statistics = (
+            self.weights[f"{norm}.{key}"] for key in ("running_mean", "running_var", "weight", "bias")
+        )
+        return functional.batch_norm(
+            functional.conv2d(x, kernel, None, stride, kernel.shape[2] // 2), *statistics
+        )
+
+    def block(self, x: Tensor, name: str, stride: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The middle layer, the shortcut and the sum, each before its rectifier."""
+        at = f"layer{name}"
+        middle = self.layer(x, f"{at}.conv1", f"{at}.bn1", stride)
+        shortcut = self.layer(x, f"{at}.downsample.0", f"{at}.downsample.1", stride) if stride > 1 else x
+        return middle, shortcut, self.layer(middle.relu(), f"{at}.conv2", f"{at}.bn2", 1) + shortcut
+
+
+def _informative(maps: list[Tensor], count: int) -> Tensor:
+    """Greedily, the channels from which the most variance of all these maps can be predicted."""
+    covariances = [torch.cov(x.relu().transpose(0, 1).flatten(1)).double() for x in maps]
+    left, chosen = sum(c / c.trace() for c in covariances), []
+    for _ in range(count):
+        best = int((left.square().sum(0) / left.diag().clamp(min=1e-9)).argmax())
+        left = left - torch.outer(left[best], left[best]) / left[best, best]
+        chosen.append(best)
+    return torch.tensor(chosen)
+
+
+def _least_squares(convolution: torch.nn.Conv2d, x: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """The kernel and bias that come nearest to the target."""
+    patches, values = [], []
+    for image, wanted in zip(x, target, strict=True):
+        chosen = torch.randperm(wanted[0].numel())[: ROWS // len(x)]
+        unfolded = functional.unfold(
+            image, convolution.kernel_size, 1, convolution.padding, convolution.stride
+        )
+        patches.append(unfolded.T[chosen])
+        values.append(wanted.flatten(1).T[chosen])
+    a, b = torch.cat(patches), torch.cat(values)
+    centred = a - a.mean(0)
+    gram = (centred.T @ centred).double()
+    gram += torch.eye(len(gram)) * gram.diag().mean() * 2e-3
+    kernel = torch.linalg.solve(gram, (centred.T @ b).double()).float()
+    return kernel.T.reshape(convolution.weight.shape), b.mean(0) - a.mean(0) @ kernel
+
+
+def _fit(layer: Layer, x: Tensor, target: Tensor, unit: float) -> Tensor:
+    """Fit the layer, with filters of length 1, to the target in such units. Returns its output."""
+    convolution, norm = layer
+    kernel, bias = _least_squares(convolution, x, target / unit)
+    lengths = kernel.flatten(1).norm(dim=1).clamp(min=1e-6)
+    convolution.weight.copy_(kernel / lengths[:, None, None, None])
+    norm.running_var[:], norm.running_mean[:] = torch.var_mean(convolution(x), (0, 2, 3))
+    norm.weight.copy_(lengths * (norm.running_var + norm.eps).sqrt())
+    norm.bias.copy_(bias + lengths * norm.running_mean)
+    return layer(x)
+
+
+@torch.no_grad()
+def slim_into(network: Network, pixels: Tensor) -> None:
+    """Set the backbone's weights, on a sample of images with values from -1 to 1."""
+    network.eval()
+    original = _Original()
+    stem = original.layer(((pixels + 1) / 2 - MEAN) / DEVIATION, "conv1", "bn1", 2)
+    x, outputs = functional.max_pool2d(stem, 3, 2, 1).relu(), []
+    pooled = x
+    for name, (_, stride) in zip(KEPT_BLOCKS, BLOCKS, strict=True):
+        outputs.append(original.block(x, name, stride))
+        x = outputs[-1][2].relu()
+        if name == "1.0":
+            x = original.block(x, "1.1", 1)[2].relu()
+            outputs[0] = (*outputs[0][:2], x)
+
+    kept, unit = _informative([pooled, outputs[0][2]], STEM), float(outputs[0][2].std())
+    kernel, bias = _least_squares(network.stem, pixels, stem[:, kept] / unit)
+    network.stem.load_state_dict({"weight": kernel, "bias": bias})
+    x = functional.max_pool2d(network.stem(pixels), 3, 2, 1).relu()
+    for index, (block, (width, stride)) in enumerate(zip(network.blocks, BLOCKS, strict=True)):
+        middle, shortcut, total = outputs[index]
+        passed = x
+        if stride > 1:
+            kept, unit = _informative([total, outputs[index + 1][2]], width), float(total.std())
+            passed = _fit(block.shortcut, x, shortcut[:, kept], unit)
+        middle = middle[:, _informative([middle], width)]
+        hidden = _fit(block.first, x, middle, float(middle.std())).relu()
+        x = (_fit(block.second, hidden, total[:, kept] - unit * passed, unit) + passed).relu()

@@ -1,0 +1,142 @@
+"""Training the network. It saves its state as it goes, and resumes from it.
+
+python -m training.learned_map.train WORK [--steps N]
+"""
+
+import argparse
+import copy
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from training.learned_map.loss import Targets, cell_centres, losses, make_targets
+from training.learned_map.mosaics import SIDE, Mosaics
+from training.learned_map.network import Network
+from training.learned_map.slimming import slim_into
+from training.learned_map.store import Store
+from training.learned_map.validation import validate
+
+BATCH = 12
+WARM_UP, DECAYING_SHARE = 100, 0.6
+SAVE_EVERY = 250
+AVERAGE_EVERY, AVERAGE_OVER = 5, 600
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum, orthogonalised for each layer (Jordan and colleagues, 2024). Filters keep a length of 1."""
+
+    def __init__(self, groups: list[dict]) -> None:
+        super().__init__(groups, {"momentum": 0.9})
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for group in self.param_groups:
+            for weight in group["params"]:
+                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                velocity.lerp_(weight.grad, 1 - group["momentum"])
+                rows = weight.permute(0, 2, 3, 1).view(len(weight), -1)
+                update = weight.grad.lerp(velocity, group["momentum"]).permute(0, 2, 3, 1).reshape(rows.shape)
+                update = (update / (update.norm() + 1e-12)).bfloat16()
+                for _ in range(5):
+                    gram = update @ update.T
+                    update = torch.addmm(
+                        update, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445
+                    )
+                rows.sub_(update, alpha=group["lr"])
+                rows.div_(rows.norm(dim=1, keepdim=True))
+
+
+def _optimisers(network: Network, backbone_rate: float) -> list[torch.optim.Optimizer]:
+    learning = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+    backbone, neck = (
+        [
+            weight
+            for name, weight in learning.items()
+            if weight.ndim == 4 and name.startswith("blocks") == inside
+        ]
+        for inside in (True, False)
+    )
+    rest = [weight for weight in learning.values() if weight.ndim < 4]
+    return [
+        Muon([{"params": backbone, "lr": backbone_rate}, {"params": neck, "lr": 0.01}]),
+        torch.optim.AdamW(rest, 2e-3, (0.9, 0.99), weight_decay=0.01, fused=True),
+    ]
+
+
+def _batch(mosaics: Mosaics, step: int, count: int = BATCH) -> tuple[Tensor, Targets]:
+    random = np.random.default_rng(step)
+    images, objects = zip(*(mosaics.draw(random) for _ in range(count)), strict=True)
+    return torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2), make_targets(list(objects), SIDE)
+
+
+def train(work: Path, name: str, steps: int, backbone_rate: float, validate_every: int) -> None:
+    store = Store(work)
+    mosaics = Mosaics(store, [photo for photo in store.photos if not photo.held_out])
+    torch.manual_seed(0)
+    network, path = Network().to(memory_format=torch.channels_last), work / f"{name}.pt"
+    if not path.exists():
+        slim_into(network, _batch(mosaics, 0, 96)[0] / 127.5 - 1)
+    average, optimisers, done = copy.deepcopy(network).eval(), _optimisers(network, backbone_rate), 0
+    parts = [network, average, *optimisers]
+    rates = [group["lr"] for optimiser in optimisers for group in optimiser.param_groups]
+    if path.exists():
+        saved = torch.load(path)
+        done = saved["step"]
+        for part, state in zip(parts, saved["states"], strict=True):
+            part.load_state_dict(state)
+
+    forward = torch.compile(lambda pixels: network(pixels / 127.5 - 1))
+    grid = torch.from_numpy(cell_centres(SIDE, SIDE)).repeat(BATCH, 1)
+    network.train()
+    loader, total, started = ThreadPoolExecutor(1), torch.zeros(4), time.monotonic()
+    coming = loader.submit(_batch, mosaics, done + 1)
+    for step in range(done + 1, steps + 1):
+        (pixels, targets), coming = coming.result(), loader.submit(_batch, mosaics, step + 1)
+        with torch.autocast("cpu", torch.bfloat16):
+            features = forward(pixels)
+        terms = losses(network, features, grid, targets)
+        terms.sum().backward()
+        total += terms.detach()
+        pace = min(step / WARM_UP, 1, (steps - step) / (DECAYING_SHARE * steps) + 0.01)
+        for group, rate in zip(
+            (g for optimiser in optimisers for g in optimiser.param_groups), rates, strict=True
+        ):
+            group["lr"] = rate * pace
+        for optimiser in optimisers:
+            optimiser.step()
+            optimiser.zero_grad()
+        if step % AVERAGE_EVERY == 0:
+            share = min(AVERAGE_EVERY / min(AVERAGE_OVER, step / 10), 1)
+            for mean, value in zip(average.state_dict().values(), network.state_dict().values(), strict=True):
+                if mean.is_floating_point():
+                    mean.lerp_(value, share)
+        if step % SAVE_EVERY == 0 or step == steps:
+            torch.save(
+                {"step": step, "states": [part.state_dict() for part in parts]}, path.with_suffix(".new")
+            )
+            path.with_suffix(".new").replace(path)
+            line = {"step": step, "seconds": round(time.monotonic() - started)}
+            line |= {"losses": [round(float(value) / SAVE_EVERY, 3) for value in total]}
+            line |= validate(average, store) if step % validate_every == 0 or step == steps else {}
+            print(json.dumps(line), flush=True)
+            total.zero_()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--name", default="network", help="the state is saved as WORK/NAME.pt")
+    parser.add_argument("--steps", type=int, default=30_000)
+    parser.add_argument("--backbone-rate", type=float, default=0.004)
+    parser.add_argument("--validate-every", type=int, default=2_000)
+    parser.add_argument("--threads", type=int, default=1)
+    options = vars(parser.parse_args())
+    torch.set_num_threads(options.pop("threads"))
+    cv2.setNumThreads(1)
+    train(**options)
