@@ -1,6 +1,6 @@
 """The object detector for people without a GPU."""
 
-from detector.base.errors import DetectorError
+from detector.base.errors import DetectorError, DetectorWarning
 from detector.base.lazy import lazy_exports
 
 _MODULES = {
@@ -12,5 +12,5 @@ _MODULES = {
     "train": "learning.trainer",
 }
 
-__all__ = ["DetectorError", *_MODULES]
+__all__ = ["DetectorError", "DetectorWarning", *_MODULES]
 __getattr__ = lazy_exports(__name__, _MODULES)

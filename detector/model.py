@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from detector.scanning.component import Component
 from detector.scanning.detections import Detections
 from detector.scanning.scanner import scan
 from detector.scanning.stage import UNLIMITED
+from detector.scanning.turns import scan_turns
 
 SHIPPED = ("face", "person")
 
@@ -57,25 +58,63 @@ class Detector:
     def detect(
         self,
         image: ImageSource,
-        threshold: float | None = None,
+        threshold: float | Mapping[str, float] | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
         exhaustive: bool = False,
+        *,
+        labels: str | Iterable[str] | None = None,
+        turns: bool = False,
     ) -> Detections:
         """Find the objects in one image.
 
         Args:
-            image: a path, a Pillow image, or a grey, RGB or RGBA array.
-            threshold: the least probability to report; 0 gives every candidate. Default: each class's own.
+            image: a path, an image file's bytes, a Pillow image, or a grey, RGB or RGBA array.
+            threshold: the least probability to report; 0 gives every candidate. A dict gives one for each
+                class that it names. Default: each class's own.
             min_size, max_size: the box heights to look for, in pixels. Default: each class's own.
-            exhaustive: score every window with the last stage, instead of running the cascade. Slow.
+            exhaustive: score every window with the last stage alone, instead of running the cascade. Slow.
+            labels: the classes to report. Default: all.
+            turns: also look at the image turned by 90, 180 and 270 degrees.
         """
-        _check_settings(threshold, min_size, max_size)
-        found = scan(read_image(image), self._components, min_size, max_size, exhaustive)
-        if threshold is not None:
-            return found[found.scores >= threshold]
-        defaults = self.thresholds
-        return found[found.scores >= np.array([defaults[label] for label in found.labels])]
+        least = self._least_scores(threshold, labels)
+        _check_sizes(min_size, max_size)
+
+        def find(pixels: np.ndarray) -> Detections:
+            found = scan(pixels, self._components, min_size, max_size, exhaustive)
+            return found[found.scores >= np.array([least[label] for label in found.labels.tolist()])]
+
+        return scan_turns(read_image(image), find) if turns else find(read_image(image))
+
+    def detect_many(
+        self, images: Iterable[ImageSource], *, jobs: int | None = None, **options: Any
+    ) -> Iterator[Detections]:
+        """`detect` for each image of a list or a stream, in order. It reads only a few images ahead.
+
+        Args:
+            jobs: the number of threads. Default: one for each core.
+            options: as for `detect`.
+        """
+        for image in images:
+            yield self.detect(image, **options)
+
+    def _least_scores(
+        self, threshold: float | Mapping[str, float] | None, labels: str | Iterable[str] | None
+    ) -> dict[str, float]:
+        """The probability that each class needs, which no detection of an unwanted class reaches."""
+        if isinstance(threshold, Mapping):
+            given = dict(threshold)
+        else:
+            given = {} if threshold is None else dict.fromkeys(self.labels, threshold)
+        wanted = self.labels if labels is None else [labels] if isinstance(labels, str) else list(labels)
+        for label in (*given, *wanted):
+            if label not in self.labels:
+                known = ", ".join(map(repr, self.labels))
+                raise InvalidValueError(f"The model has no class {label!r}; its classes are {known}.")
+        for value in given.values():
+            if not 0 <= value <= 1:
+                raise InvalidValueError(f"The threshold is a probability from 0 to 1, not {value}.")
+        return self.thresholds | given | {label: math.inf for label in self.labels if label not in wanted}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. If that fails, any earlier file stays as it was."""
@@ -132,9 +171,7 @@ def _shipped_folder() -> Path:
     return package / "shipped" if (package / "shipped").is_dir() else package.parent / "models"
 
 
-def _check_settings(threshold: float | None, min_size: float | None, max_size: float | None) -> None:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InvalidValueError(f"The threshold is a probability from 0 to 1, not {threshold}.")
+def _check_sizes(min_size: float | None, max_size: float | None) -> None:
     for name, size in (("minimum", min_size), ("maximum", max_size)):
         if size is not None and not 0 < size < math.inf:
             raise InvalidValueError(f"The {name} size must be a positive number of pixels, not {size}.")

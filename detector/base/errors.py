@@ -7,3 +7,7 @@ class DetectorError(Exception):
 
 class InvalidValueError(DetectorError, ValueError):
     """A bad argument or setting. It is a ValueError too, as scikit-learn's contract asks."""
+
+
+class DetectorWarning(UserWarning):
+    """The result is there, but the user should know why it may be poor."""

@@ -43,7 +43,7 @@ class Mosaics:
 
 
 def _with_unlabelled_bodies(photo: Photo) -> Photo:
-    """In crowds many people have no box. Where a face belongs to nobody, the region of its body is ignored."""
+    """In crowds many people have no box. Where a face belongs to nobody, its body is ignored."""
     faces, people = (photo.objects[photo.objects[:, CLASS] == label, BOX] for label in (FACE, PERSON))
     in_proportion = geometry.sizes(people)[:, 1] < 14 * geometry.sizes(faces)[:, 1:]
     alone = faces[~((geometry.covered(faces, people) > 0.8) & in_proportion).any(1)]

@@ -7,6 +7,7 @@ import argparse
 import copy
 import json
 import time
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from training.learned_map.slimming import slim_into
 from training.learned_map.store import Store
 from training.learned_map.validation import validate
 
-BATCH = 12
+BATCH, BATCHES_AHEAD = 12, 6
 WARM_UP, DECAYING_SHARE = 100, 0.6
 SAVE_EVERY = 250
 AVERAGE_EVERY, AVERAGE_OVER = 5, 600
@@ -94,10 +95,11 @@ def train(work: Path, name: str, steps: int, backbone_rate: float, validate_ever
     forward = torch.compile(lambda pixels: network(pixels / 127.5 - 1))
     grid = torch.from_numpy(cell_centres(SIDE, SIDE)).repeat(BATCH, 1)
     network.train()
-    loader, total, started = ThreadPoolExecutor(1), torch.zeros(4), time.monotonic()
-    coming = loader.submit(_batch, mosaics, done + 1)
+    loader, total, started = ThreadPoolExecutor(2), torch.zeros(4), time.monotonic()
+    coming = deque(loader.submit(_batch, mosaics, done + 1 + ahead) for ahead in range(BATCHES_AHEAD))
     for step in range(done + 1, steps + 1):
-        (pixels, targets), coming = coming.result(), loader.submit(_batch, mosaics, step + 1)
+        coming.append(loader.submit(_batch, mosaics, step + BATCHES_AHEAD))
+        pixels, targets = coming.popleft().result()
         with torch.autocast("cpu", torch.bfloat16):
             features = forward(pixels)
         terms = losses(network, features, grid, targets)
