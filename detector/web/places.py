@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from detector.io.labels.discovery import WORKBENCH_FILE
+from detector.io.labels.workbench import WORKBENCH_FILE
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from detector.io.labels.frames import LabelFrame
 from detector.io.labels.locating import ImageFinder, absolute, lies_in, relative_name
 from detector.io.labels.parts import Purpose, choose_part, part_named
 from detector.io.labels.values import quote
+from detector.io.labels.workbench import apply_edits
 
 _SHORTEST_WORD = 3  # shorter names, such as the letters A and a, may differ in case on purpose
 
@@ -41,7 +42,8 @@ def assemble(
     """The arguments are those of `read_dataset`."""
     drafts, root = found.drafts, found.root
     dataset, finder = Dataset(), ImageFinder(root)
-    entries = _revised([_locate(draft, image, root, finder) for draft in drafts for image in draft.images])
+    entries = [_locate(draft, image, root, finder) for draft in drafts for image in draft.images]
+    entries = apply_edits(entries, dataset.problems)
     if within := found.within:
         entries = [entry for entry in entries if any(lies_in(source, within) for source in entry.sources)]
     listed = {source for entry in entries for source in entry.sources if isinstance(source, Path)}
@@ -104,15 +106,6 @@ def _part_of(draft: Draft, root: Path) -> str:
     inside = lies_in(draft.file, root)
     names = absolute(draft.file).relative_to(absolute(root)).parts if inside else (draft.file.name,)
     return part_named(names[:-1]) or ("" if draft.per_image else part_named(names[-1:]))
-
-
-def _revised(entries: list[_Entry]) -> list[_Entry]:
-    """An image that was edited keeps only its part from the older labels."""
-    edited = {entry.name: entry for entry in entries if entry.draft.revises}
-    for entry in entries:
-        if entry.name in edited and not entry.draft.revises:
-            edited[entry.name].part = entry.part
-    return [entry for entry in entries if entry.draft.revises or entry.name not in edited]
 
 
 def _part_notice(root: Path, present: set[str], chosen: str) -> str:

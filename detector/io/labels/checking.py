@@ -61,6 +61,8 @@ class Checker:
     ) -> Callable[[Edges], Edges]:
         """The function from the label file's coordinates to pixels of the upright image."""
         frame = self.frame or (LabelFrame.STORED if entry.stored_frame else LabelFrame.UPRIGHT)
+        if entry.workbench:  # whatever the folder's older labels were drawn on
+            frame = LabelFrame.UPRIGHT
         orientation = exif_orientation(source) if frame == LabelFrame.STORED else 1
         width, height = stored_size(size, orientation)
         units = (1.0, 1.0) if entry.fractions else (width, height)

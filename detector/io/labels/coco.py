@@ -66,6 +66,7 @@ def _image(record: dict[str, Any]) -> DraftImage:
         background=flag(record.get("background")),
         crop=flag(record.get("crop")),
         partial=not flag(record.get("done", True)),
+        workbench=fields(record.get("workbench")),
     )
 
 

@@ -27,10 +27,8 @@ from detector.io.labels.locating import (
 )
 from detector.io.labels.parsing import read_text
 from detector.io.labels.parts import is_part, part_named
+from detector.io.labels.workbench import WORKBENCH_FILE
 from detector.io.labels.yolo_config import YAML_SUFFIXES, YoloConfig, is_config, listed_images, read_config
-
-WORKBENCH_FILE = "workbench.json"
-"""Where `detector app` saves its edits to a folder's labels."""
 
 _SKIPPED = " It was skipped."
 

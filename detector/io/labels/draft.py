@@ -39,6 +39,7 @@ class DraftImage:
         stored_frame: the format's own tool never turns images upright.
         crop: it is no scene, but a crop of its one box's class, or without a box, a negative crop.
         part: train, validation or test, where the labels say so.
+        workbench: what `detector app` records beside the labels; see `workbench.py`.
     """
 
     references: list[str]
@@ -52,6 +53,7 @@ class DraftImage:
     partial: bool = False
     crop: bool = False
     part: str = ""
+    workbench: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
