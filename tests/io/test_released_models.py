@@ -1,0 +1,34 @@
+"""Model files that release 0.1.0 wrote, one of each kind, and the best detections that it got from them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import detector
+from detector.scanning.boxes import iou
+
+RELEASED = Path(__file__).parent / "released"
+EXPECTED = json.loads((RELEASED / "version-1" / "detections.json").read_text())
+
+
+def assert_same_detections(model, image, expected, exhaustive=False):
+    found = model.detect(RELEASED / image, threshold=0, exhaustive=exhaustive)
+    np.testing.assert_allclose(found.scores[: len(expected["scores"])], expected["scores"], 0.01, 5e-4)
+    nearest = iou(np.array(expected["xyxy"]), found.xyxy).argmax(1)  # near ties may change places
+    assert found.labels[nearest].tolist() == expected["labels"]
+    np.testing.assert_allclose(found.xyxy[nearest], expected["xyxy"], atol=0.2)
+    np.testing.assert_allclose(found.scores[nearest], expected["scores"], 0.01, 5e-4)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_released_model_keeps_its_detections_also_when_saved_again(name, tmp_path):
+    expected, model = EXPECTED[name], detector.load(RELEASED / "version-1" / f"{name}.safetensors")
+    assert_same_detections(model, expected["image"], expected["cascade"])
+    if "exhaustive" in expected:
+        assert_same_detections(model, expected["image"], expected["exhaustive"], exhaustive=True)
+    model.save(tmp_path / "again.safetensors")
+    assert_same_detections(
+        detector.load(tmp_path / "again.safetensors"), expected["image"], expected["cascade"]
+    )
