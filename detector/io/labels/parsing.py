@@ -3,7 +3,6 @@
 Numbers stay strings, so that a message can quote them as they were written.
 """
 
-import codecs
 import json
 import locale
 import os
@@ -14,6 +13,7 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 import numpy as np
 import yaml
+from bs4.dammit import EncodingDetector, UnicodeDammit
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
@@ -55,21 +55,13 @@ def guess_notice(path: Path, encoding: str) -> str:
 
 
 def _decode(content: bytes) -> tuple[str, str]:
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return content.decode("utf-32", "replace"), ""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace"), ""
-    if len(content) > 1 and 0 in content[:2]:
-        return content.decode("utf-16-le" if content[0] else "utf-16-be", "replace"), ""
     # UTF-8 goes before a declaration, as imglab declares Latin-1 whatever it writes.
-    declared = re.match(rb"\s*<\?xml[^>]{0,80}encoding=['\"]([\w.-]+)", content)
-    known = ["utf-8", *([declared[1].decode()] if declared else [])]
-    for encoding in (*known, locale.getencoding(), "cp1252"):
-        try:
-            return content.decode(encoding), "" if encoding in known else encoding
-        except (UnicodeError, LookupError):
-            continue
-    return content.decode("latin-1"), "latin-1"
+    stated = ["utf-8", EncodingDetector.find_declared_encoding(content[:200]) or "utf-8"]
+    if len(content) > 1 and content[:2].count(0) == 1:  # UTF-16 without a byte-order mark
+        stated.insert(0, "utf-16le" if content[0] else "utf-16be")
+    text = UnicodeDammit(content, user_encodings=[*stated, locale.getencoding(), "cp1252", "latin-1"])
+    encoding = text.original_encoding or "utf-8"
+    return text.unicode_markup or "", "" if encoding in stated or encoding.startswith("utf") else encoding
 
 
 def parse_json(content: str, path: Path) -> Any:

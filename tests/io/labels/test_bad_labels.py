@@ -5,6 +5,7 @@ from label_samples import ROWS, WRITERS, coco_document, expected_rows, rows_of, 
 from PIL import Image
 
 from detector import DetectorError
+from detector.io.labels.parsing import read_text
 from detector.io.labels.reading import read_dataset
 
 HEADER = "filename,width,height,class,xmin,ymin,xmax,ymax\n"
@@ -56,6 +57,27 @@ def test_files_as_windows_saves_them(writer, encoding, line_end, tmp_path):
         if path.suffix != ".png":
             path.write_bytes(path.read_text("utf-8").replace("\n", line_end).encode(encoding))
     assert rows_of(read_dataset(tmp_path)) == expected_rows(writer)
+
+
+@pytest.mark.parametrize(
+    ("declared", "encoding", "name", "is_guess"),
+    [
+        ("", "utf-16-le", "猫", False),
+        ("", "utf-16-be", "猫", False),
+        ("", "utf-32", "猫", False),
+        ("ISO-8859-1", "utf-8", "猫", False),
+        ("cp936", "gbk", "安全帽", False),
+        ("ISO-8859-2", "iso8859-2", "łódź", False),
+        ("UTF-8", "cp1252", "œuf", True),
+        ("unheard-of", "cp1252", "niño", True),
+        ("", "latin-1", "é\x81x", True),
+    ],
+)
+def test_encodings(declared, encoding, name, is_guess, tmp_path):
+    text = f"<?xml version='1.0' encoding='{declared}'?>" * bool(declared) + f"<name>{name}</name>"
+    (tmp_path / "a.xml").write_bytes(text.encode(encoding))
+    decoded, guess = read_text(tmp_path / "a.xml")
+    assert (decoded, bool(guess)) == (text, is_guess)
 
 
 def test_csv_as_a_spreadsheet_saves_it(tmp_path):
