@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _COLUMNS = {
     "objects": ("objects", ",d"),
     "AP": ("ap", ".3f"),
-    "threshold": ("threshold", ".2f"),
+    "threshold": ("threshold", "s"),
     "precision": ("precision", ".3f"),
     "recall": ("recall", ".3f"),
     "misses": ("misses", ",d"),
@@ -89,10 +89,12 @@ def evaluate(
 
 
 def _print_figures(evaluation: "Evaluation") -> None:
-    rows = [
-        [label, *(format(figures[key], style) for key, style in _COLUMNS.values())]
-        for label, figures in evaluation.classes.items()
-    ]
+    from detector.evaluation.results import threshold_text
+
+    rows = []
+    for label, figures in evaluation.classes.items():
+        shown = figures | {"threshold": threshold_text(figures["threshold"])}
+        rows.append([label, *(format(shown[key], style) for key, style in _COLUMNS.values())])
     print_table(["class", *_COLUMNS], rows)
     name = "Mean AP" if len(rows) > 1 else "AP"
     print(f"{name} {evaluation.ap:.3f} at IoU 0.5, on {counted(evaluation.images, 'image')}.")

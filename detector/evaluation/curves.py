@@ -1,6 +1,7 @@
 """Precision, recall and miss rate over all thresholds, for one class."""
 
 from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
 
@@ -79,6 +80,17 @@ class Curve:
         if not self.right.any():
             return None
         return float(self.thresholds[np.argmax(self.right / (self.right + self.wrong + self.objects))])
+
+    def best_threshold_text(self) -> str | None:
+        """`best_threshold` rounded down, with enough decimals to keep the very same detections."""
+        best = self.best_threshold()
+        if best is None:
+            return None
+        for places in range(2, 13):
+            rounded = Decimal(repr(best)).quantize(Decimal(10) ** -places, ROUND_FLOOR)
+            if self.counts_at(float(rounded)) == self.counts_at(best):
+                break
+        return f"{rounded:f}"
 
 
 def _envelope(precision: np.ndarray) -> np.ndarray:

@@ -3,15 +3,15 @@
 The rules are those of Pascal VOC and COCO. Going from the best score down, a detection takes the free
 object that it overlaps most, if their intersection over union is at least `min_iou`. One that takes none
 is excused if at least that share of its own area lies in an ignore box, and is a false alarm otherwise.
+A difficult object excuses a detection only by intersection over union, and only if no object fits better.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from detector.evaluation.neighbours import Overlap, close_pairs
 from detector.scanning.boxes import covered, iou
-
-_BLOCK = 256  # detections at a time, so that a crowded image needs no huge table of overlaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +51,31 @@ def match(
     objects: np.ndarray,
     ignored: np.ndarray | None = None,
     min_iou: float = 0.5,
+    difficult: np.ndarray | None = None,
 ) -> Matches:
     """Match detections, in any order, to `objects`. All boxes are (n, 4) rows of edges."""
     scores = np.asarray(scores, float)
-    taken = np.full(len(scores), -1)
-    excused = np.zeros(len(scores), bool)
-    free = np.ones(len(objects), bool)
-    order = np.argsort(-scores, kind="stable")
-    for start in range(0, len(order), _BLOCK):
-        block = order[start : start + _BLOCK]
-        overlaps = iou(xyxy[block], objects)
-        for row in np.flatnonzero((overlaps >= min_iou).any(axis=1)):
-            available = overlaps[row] * free
-            best = available.argmax()
-            if available[best] >= min_iou:
-                taken[block[row]], free[best] = best, False
-        if ignored is not None and len(ignored):
-            excused[block] = (covered(xyxy[block], ignored) >= min_iou).any(axis=1)
-    return Matches(scores, taken, excused & (taken < 0), len(objects))
+    xyxy, objects = np.reshape(xyxy, (-1, 4)), np.reshape(objects, (-1, 4))
+    rows, columns, overlaps = close_pairs(xyxy, objects, iou, min_iou)
+    on_difficult = _best_overlaps(xyxy, difficult, iou, min_iou)
+    on_object = np.zeros(len(scores))
+    np.maximum.at(on_object, rows, overlaps)
+    excused = on_difficult > on_object
+
+    taken, free = np.full(len(scores), -1), np.ones(len(objects), bool)
+    order = np.lexsort((columns, -overlaps, rows, -scores[rows]))
+    order = order[~excused[rows[order]]]
+    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+        if taken[row] < 0 and free[column]:
+            taken[row], free[column] = column, False
+    excused |= (taken < 0) & (_best_overlaps(xyxy, ignored, covered, min_iou) > 0)
+    return Matches(scores, taken, excused, len(objects))
+
+
+def _best_overlaps(xyxy: np.ndarray, others: np.ndarray | None, overlap: Overlap, least: float) -> np.ndarray:
+    """Each detection's greatest overlap with the `others`, or 0 if that is under `least`."""
+    best = np.zeros(len(xyxy))
+    if others is not None and len(others):
+        rows, _, overlaps = close_pairs(xyxy, others, overlap, least)
+        np.maximum.at(best, rows, overlaps)
+    return best

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from detector.evaluation.neighbours import neighbours_of_each
 from detector.evaluation.results import ClassResult
 from detector.io.dataset import LabelledImage
 from detector.scanning.boxes import covered, iou
@@ -33,21 +34,23 @@ def false_alarms(result: ClassResult) -> list[Mistake]:
     mistakes = []
     for image, found, matches in zip(result.images, result.found, result.matches, strict=True):
         wrong = found[matches.false_alarms & (found.scores >= result.threshold)]
-        for box, score in zip(wrong.xyxy, wrong.scores.tolist(), strict=True):
-            mistakes.append(Mistake(image, box, score, _why_wrong(box, image, result.label), image.xyxy))
+        around = neighbours_of_each(wrong.xyxy, image.xyxy)
+        for box, score, near in zip(wrong.xyxy, wrong.scores.tolist(), around, strict=True):
+            cause = _why_wrong(box, image.xyxy[near], image.labels[near], result.label)
+            mistakes.append(Mistake(image, box, score, cause, image.xyxy))
     return sorted(mistakes, key=lambda mistake: -(mistake.score or 0))
 
 
-def _why_wrong(box: np.ndarray, image: LabelledImage, label: str) -> str:
-    overlaps, own = iou(box[None], image.xyxy)[0], image.labels == label
+def _why_wrong(box: np.ndarray, labelled: np.ndarray, labels: np.ndarray, label: str) -> str:
+    overlaps, own = iou(box[None], labelled)[0], labels == label
     best_own = overlaps[own].max(initial=0)
     if best_own >= 0.5:
         return "a second box on one object"
     if overlaps[~own].max(initial=0) >= 0.5:
-        return f"labelled as {image.labels[(overlaps * ~own).argmax()]}"
+        return f"labelled as {labels[(overlaps * ~own).argmax()]}"
     if best_own >= _NEAR:
         return _poor_fit(best_own)
-    return "a part of a labelled object" if (covered(box[None], image.xyxy[own]) >= 0.8).any() else UNLABELLED
+    return "a part of a labelled object" if (covered(box[None], labelled[own]) >= 0.8).any() else UNLABELLED
 
 
 def misses(result: ClassResult) -> list[Mistake]:
@@ -55,10 +58,11 @@ def misses(result: ClassResult) -> list[Mistake]:
     mistakes = []
     for image, found, matches in zip(result.images, result.found, result.matches, strict=True):
         shown = found.xyxy[found.scores >= result.threshold]
-        for box, score in zip(image.objects(result.label), matches.object_scores().tolist(), strict=True):
+        objects, scores = image.objects(result.label), matches.object_scores().tolist()
+        for box, score, near in zip(objects, scores, neighbours_of_each(objects, shown), strict=True):
             if score < result.threshold:
                 faint = score if score >= 0 else None
-                mistakes.append(Mistake(image, box, faint, _why_missed(box, faint, shown), shown))
+                mistakes.append(Mistake(image, box, faint, _why_missed(box, faint, shown[near]), shown))
     return sorted(mistakes, key=lambda mistake: -1 if mistake.score is None else mistake.score)
 
 

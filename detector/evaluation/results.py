@@ -14,6 +14,13 @@ from detector.scanning.detections import Detections
 _COCO_OVERLAPS = np.linspace(0.5, 0.95, 10)
 
 
+def threshold_text(threshold: float) -> str:
+    """With two decimals, or more near 0 and 1, so that 0.997 does not read as 1.00."""
+    if 0.01 <= threshold <= 0.99:
+        return f"{threshold:.2f}"
+    return np.format_float_positional(threshold, precision=8, min_digits=2)
+
+
 @dataclass(frozen=True, eq=False)
 class ClassResult:
     """One class on all images.
@@ -70,7 +77,12 @@ class ClassResult:
     def _match(self, min_iou: float) -> list[Matches]:
         return [
             match(
-                found.xyxy, found.scores, image.objects(self.label), image.ignored_boxes(self.label), min_iou
+                found.xyxy,
+                found.scores,
+                image.objects(self.label),
+                image.ignored_boxes(self.label, difficult=False),
+                min_iou,
+                image.ignored_boxes(self.label, difficult=True),
             )
             for image, found in zip(self.images, self.found, strict=True)
         ]

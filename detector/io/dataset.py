@@ -23,6 +23,7 @@ class LabelledImage:
         background: it is known to hold no object at all, even where other labels are partial.
         partial: it may hold objects that have no box, so it must give no negatives.
         size: the upright width and height, where a reader has measured them.
+        difficult: (n,) true for the ignored boxes that hold one object each, and not a crowd or a region.
     """
 
     source: ImageSource
@@ -33,6 +34,7 @@ class LabelledImage:
     background: bool = False
     partial: bool = False
     size: tuple[int, int] | None = None
+    difficult: np.ndarray | None = None
 
     def read(self) -> np.ndarray:
         """The upright image, as (height, width, 3) uint8."""
@@ -41,9 +43,12 @@ class LabelledImage:
     def objects(self, label: str) -> np.ndarray:
         return self.xyxy[(self.labels == label) & ~self.ignored]
 
-    def ignored_boxes(self, label: str) -> np.ndarray:
-        """An ignore box without a class holds for every class."""
-        return self.xyxy[((self.labels == label) | (self.labels == UNNAMED)) & self.ignored]
+    def ignored_boxes(self, label: str, difficult: bool | None = None) -> np.ndarray:
+        """All, or those that are or are not `difficult`. One without a class holds for every class."""
+        chosen = ((self.labels == label) | (self.labels == UNNAMED)) & self.ignored
+        if difficult is not None:
+            chosen &= difficult == (False if self.difficult is None else self.difficult)
+        return self.xyxy[chosen]
 
 
 @dataclass

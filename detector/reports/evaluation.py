@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from detector.evaluation.mistakes import UNLABELLED, Mistake, false_alarms, misses
-from detector.evaluation.results import ClassResult, Evaluation
+from detector.evaluation.results import ClassResult, Evaluation, threshold_text
 from detector.reports import plots
 from detector.reports.evaluation_galleries import DETECTION_COLOUR, LABEL_COLOUR, draw_tiles
 from detector.reports.page import figure_uri, render, write_report
@@ -60,6 +60,8 @@ def _section(index: int, result: ClassResult) -> dict[str, Any]:
     return {
         "label": result.label,
         "figures": result.figures,
+        "threshold": threshold_text(result.threshold),
+        "best_threshold": result.curve.best_threshold_text(),
         "colour": colour,
         "dashes": dashes,
         "false_alarms": wrong,
