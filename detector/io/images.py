@@ -1,5 +1,6 @@
 """Reading images as a viewer shows them."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +10,14 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from detector.base.errors import InvalidValueError
+from detector.io.jpeg_ending import with_end_marker
 from detector.io.limits import over_limit, pillow_allowing, pixel_limit
+from detector.io.orientation import TURNS, pending_orientation, turned_size
 from detector.io.picture import ImageFile, Picture
-from detector.io.pixels import bands, to_rgb
+from detector.io.pixels import bands, decode_in_depth, to_rgb
 from detector.io.unreadable import UnreadableError, explained, require_readable
 
-ImageSource = str | os.PathLike[str] | Image.Image | np.ndarray
+ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 FORMATS = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
@@ -35,15 +38,7 @@ IMAGE_SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in
 
 _TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_IN_MEMORY = "the image"
 
 
 def read_image(source: ImageSource) -> np.ndarray:
@@ -51,11 +46,15 @@ def read_image(source: ImageSource) -> np.ndarray:
     if isinstance(source, np.ndarray):
         return to_rgb(source)
     if isinstance(source, Image.Image):
-        with explained(getattr(source, "filename", "") or "the image"), pillow_allowing(pixel_limit()):
+        with explained(getattr(source, "filename", "") or _IN_MEMORY), pillow_allowing(pixel_limit()):
             return _upright_rgb(source)
+    if isinstance(source, bytes | bytearray | memoryview):
+        if not source:
+            raise UnreadableError(_IN_MEMORY, "it has no bytes")
+        return _choose_reader(_IN_MEMORY, io.BytesIO(source), pixel_limit()).read().pixels
     if not isinstance(source, str | os.PathLike):
         raise InvalidValueError(
-            f"An image is a path, a Pillow image or an array, not {type(source).__name__}."
+            f"An image is a path, a file's bytes, a Pillow image or an array, not {type(source).__name__}."
         )
     with open_image(source) as file:
         return file.read().pixels
@@ -79,13 +78,15 @@ def open_image(path: str | os.PathLike[str], max_pixels: int | None = None) -> I
 
 def _choose_reader(path: str | os.PathLike[str], stream: BinaryIO, max_pixels: int) -> ImageFile:
     try:
-        file = _PillowFile(path, stream, max_pixels)
-        if not file.is_misread():
-            return file
+        return _PillowFile(path, stream, max_pixels)
     except UnreadableError as error:
         stream.seek(0)
         if stream.read(4) not in _TIFF_MARKS or not isinstance(error.__cause__, UnidentifiedImageError):
             raise
+    return _tiff_arrays(path, stream, max_pixels)
+
+
+def _tiff_arrays(path: str | os.PathLike[str], stream: BinaryIO, max_pixels: int) -> ImageFile:
     from detector.io.tiff_arrays import TiffArrays
 
     return TiffArrays(path, stream, max_pixels)
@@ -99,14 +100,8 @@ class _PillowFile:
         with self._reading():
             self._image = self._identify()
 
-    def is_misread(self) -> bool:
-        """Pillow garbles 16-bit colour in planes, unless it is compressed, and then keeps the top byte."""
-        # tifffile needs a further package for LZW.
-        return _has_deep_planes(self._image) and self._image.info.get("compression") != "tiff_lzw"
-
     def size(self) -> tuple[int, int]:
-        width, height = self._image.size
-        return (height, width) if _orientation(self._image) >= 5 else (width, height)
+        return turned_size(self._image.size, pending_orientation(self._image))
 
     def pages(self) -> list[int]:
         """A damaged page is listed, and is the last."""
@@ -132,12 +127,19 @@ class _PillowFile:
         with self._reading():
             if image.format == "TIFF":
                 image.seek(page)
+                if _is_misread(image):
+                    return _tiff_arrays(self._path, self._stream, self._max_pixels).read(page)
             width, height = self.size()
             if width * height > self._max_pixels:
                 raise UnreadableError(self._path, over_limit(self._max_pixels, (width, height)))
             reduction = _reduce(image, scale)
             is_deep = image.mode in ("RGB", "RGBA") and ";16" in str(getattr(image, "tile", [])[:1])
-            pixels = _upright_rgb(image)
+            try:
+                pixels = _upright_rgb(image)
+            except OSError:
+                if not self._end_jpeg():
+                    raise
+                return self.read(page, scale)
             if is_deep:
                 pixels = self._deep_colour(page, pixels)
         profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
@@ -167,39 +169,49 @@ class _PillowFile:
             return Image.open(self._stream, formats=["HEIF"])
         return Image.open(self._stream, formats=[name for name in FORMATS if name != "HEIF"])
 
+    def _end_jpeg(self) -> bool:
+        """Go on with a properly ended copy, if this is a JPEG that lacks nothing else."""
+        if self._image.format not in ("JPEG", "MPO"):
+            return False
+        self._stream.seek(0)
+        content = self._stream.read()
+        ended = with_end_marker(content)
+        if ended is None or ended == content:
+            return False
+        self._stream = io.BytesIO(ended)
+        self._image = self._identify()
+        return True
+
     def _deep_colour(self, page: int, coarse: np.ndarray) -> np.ndarray:
         """Pillow keeps the top byte of 16-bit colour, which is too little if the image is dim."""
         dark, bright = np.percentile(coarse[::4, ::4], [1, 99])
-        if bright - dark >= 64 or _has_deep_planes(self._image):
+        if bright - dark >= 64 or _is_in_planes(self._image):
             return coarse
-        import cv2
-
-        self._stream.seek(0)
-        encoded = np.frombuffer(self._stream.read(), np.uint8)
-        decoded, pages = cv2.imdecodemulti(encoded, cv2.IMREAD_UNCHANGED, None, (page, page + 1))
-        if not decoded or pages[0].ndim != 3 or pages[0].dtype != np.uint16:
+        values = decode_in_depth(self._stream, page)
+        if values is None or values.shape[2] < 3 or values.dtype != np.uint16:
             return coarse
-        fine = Image.fromarray(to_rgb(pages[0][:, :, [2, 1, 0, 3][: pages[0].shape[2]]]))
-        pixels = _upright_rgb(fine, _orientation(self._image))
+        fine = Image.fromarray(to_rgb(values))
+        pixels = _upright_rgb(fine, pending_orientation(self._image))
         return pixels if pixels.shape == coarse.shape else coarse
 
 
-def _orientation(image: Image.Image) -> int:
-    """The EXIF orientation that is still to be applied. Pillow turns a TIFF itself."""
-    if image.format == "TIFF":
-        return 1
-    try:
-        # The PNG reader's own method would decode the whole image first.
-        value = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-        return int(value) if value in _TURNS else 1
-    except Exception:  # viewers show an image whose metadata is damaged
-        return 1
+def _is_misread(image: Image.Image) -> bool:
+    """The TIFFs of 16 bits and more that Pillow opens, and then garbles."""
+    tags, tag = getattr(image, "tag_v2", {}), ExifTags.Base
+    if max(tags.get(tag.BitsPerSample, (1,))) < 16:
+        return False
+    if image.mode in ("I", "F"):
+        is_unsigned = tags.get(tag.SampleFormat, (1,))[0] == 1
+        if is_unsigned or getattr(tags, "prefix", b"") == b"MM":  # MM is big-endian
+            return True
+    if _is_in_planes(image):  # it reads these if they are compressed, and only it can undo LZW on them
+        return image.info.get("compression") != "tiff_lzw"
+    return bool(tags.get(tag.PhotometricInterpretation) == 0)  # zero is white
 
 
-def _has_deep_planes(image: Image.Image) -> bool:
+def _is_in_planes(image: Image.Image) -> bool:
     tags = getattr(image, "tag_v2", {})
-    is_planar = tags.get(ExifTags.Base.PlanarConfiguration) == 2 and image.mode in ("RGB", "RGBA")
-    return is_planar and 16 in tags.get(ExifTags.Base.BitsPerSample, ())
+    return tags.get(ExifTags.Base.PlanarConfiguration) == 2 and image.mode in ("RGB", "RGBA")
 
 
 def _reduce(image: Image.Image, scale: float) -> int:
@@ -213,22 +225,22 @@ def _reduce(image: Image.Image, scale: float) -> int:
 
 def _upright_rgb(image: Image.Image, orientation: int | None = None) -> np.ndarray:
     """Converts and turns a band at a time, so that a huge image is held twice and no more."""
-    orientation = orientation or _orientation(image)
+    orientation = orientation or pending_orientation(image)
     image.load()
     if image.mode.startswith(("I", "F")):
-        turned = image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+        turned = image.transpose(TURNS[orientation]) if orientation in TURNS else image
         return to_rgb(np.asarray(turned), any_range=True)
 
     sideways, backwards = orientation >= 5, orientation in (3, 4, 7, 8)
-    width, height = image.size[::-1] if sideways else image.size
+    width, height = turned_size(image.size, orientation)
     pixels = np.empty((height, width, 3), np.uint8)
     for rows in bands(height, width):
         start, stop = (height - rows.stop, height - rows.start) if backwards else (rows.start, rows.stop)
         band = image
         if stop - start < height:
             band = image.crop((start, 0, stop, width) if sideways else (0, start, width, stop))
-        if orientation in _TURNS:
-            band = band.transpose(_TURNS[orientation])
+        if orientation in TURNS:
+            band = band.transpose(TURNS[orientation])
         pixels[rows] = np.asarray(_opaque_rgb(band))
     return pixels
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import BinaryIO
 
 import numpy as np
 
@@ -16,6 +17,19 @@ def bands(height: int, width: int) -> Iterator[slice]:
     """Runs of rows, short enough that a copy of one is small beside a huge image."""
     step = max(1, _PIXELS_PER_BAND // max(1, width))
     return (slice(top, min(top + step, height)) for top in range(0, height, step))
+
+
+def decode_in_depth(stream: BinaryIO, page: int) -> np.ndarray | None:
+    """A page as (height, width, channels) of the file's own type, if OpenCV can. A TIFF comes upright."""
+    import cv2
+
+    stream.seek(0)
+    encoded = np.frombuffer(stream.read(), np.uint8)
+    decoded, pages = cv2.imdecodemulti(encoded, cv2.IMREAD_UNCHANGED, None, (page, page + 1))
+    if not decoded:
+        return None
+    values = np.atleast_3d(pages[0])
+    return values if values.shape[2] < 3 else values[:, :, [2, 1, 0, 3][: values.shape[2]]]
 
 
 def to_rgb(array: np.ndarray, any_range: bool = False) -> np.ndarray:

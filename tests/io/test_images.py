@@ -90,6 +90,99 @@ def test_tiffs_from_scientific_tools(tmp_path, values, options):
         assert difference(file.read(1).pixels, RGB) < 2
 
 
+def full_range(shown, dtype):
+    if np.dtype(dtype).kind == "f":
+        return (shown / 255).astype(dtype)
+    limits = np.iinfo(dtype)
+    return np.rint(shown / 255 * (limits.max - limits.min) + limits.min).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "u4", "i4", "f4", "f8"])
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_grey_tiffs_of_any_type_and_either_polarity(tmp_path, dtype, byteorder, compression):
+    for photometric, shown in (("minisblack", GREY), ("miniswhite", 255 - GREY)):
+        options = {"photometric": photometric, "byteorder": byteorder, "compression": compression}
+        tifffile.imwrite(tmp_path / "a.tif", full_range(shown, dtype), **options)
+        assert difference(read_image(tmp_path / "a.tif")[:, :, 0], GREY) < 0.1
+
+
+@pytest.mark.parametrize("dtype", ["u4", "f8"])
+def test_deep_tiffs_with_lzw(tmp_path, dtype):
+    cv2.imwrite(str(tmp_path / "a.tif"), full_range(GREY, dtype), [cv2.IMWRITE_TIFF_COMPRESSION, 5])
+    assert difference(read_image(tmp_path / "a.tif")[:, :, 0], GREY) < 0.1
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_deep_tiffs_are_turned_like_others(tmp_path, orientation):
+    for dtype in ("u1", "f8"):
+        tifffile.imwrite(tmp_path / dtype, full_range(GREY, dtype), extratags=[(274, 3, 1, orientation)])
+    assert np.array_equal(read_image(tmp_path / "f8"), read_image(tmp_path / "u1"))
+    assert image_size(tmp_path / "f8") == image_size(tmp_path / "u1")
+
+
+def encoded(pixels, format_name, **options):
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, format_name, **options)
+    return stream.getvalue()
+
+
+def sideways_png(records_size):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    if records_size:
+        exif[0x8769] = {0xA002: 40, 0xA003: 64}
+    return encoded(np.rot90(RGB), "PNG", exif=exif)
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+def test_a_files_bytes(kind):
+    assert np.array_equal(read_image(kind(sideways_png(False))), RGB)
+    for content, cause in ((b"", "no bytes"), (b"photo.jpg", "known format")):
+        with pytest.raises(DetectorError, match=cause):
+            read_image(kind(content))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_pillow_image_is_turned_once():
+    photo = Image.open(io.BytesIO(sideways_png(records_size=True)))
+    for image in (
+        photo,
+        photo.convert("RGB"),
+        photo.rotate(-90, expand=True),
+        ImageOps.exif_transpose(photo),
+    ):
+        assert np.array_equal(read_image(image), RGB)
+
+
+def test_a_pillow_image_that_may_have_been_turned_is_taken_as_it_is():
+    photo = Image.open(io.BytesIO(sideways_png(records_size=False)))
+    with pytest.warns(UserWarning, match="exif_transpose"):
+        assert np.array_equal(read_image(photo.transpose(Image.Transpose.ROTATE_270)), RGB)
+
+
+NOISE = np.random.default_rng(0).integers(0, 256, (40, 64, 3), np.uint8)
+JPEG_KINDS = [{}, {"progressive": True}, {"restart_marker_blocks": 1}, {"optimize": True, "subsampling": 0}]
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS)
+@pytest.mark.parametrize(
+    "ending", [b"", b"\xff", bytes(99), b"\0\0\1\x0aTrailer\xff\xff\xc4\0\1clip\xff\xd8SEFT"]
+)
+def test_a_jpeg_needs_no_end_marker(options, ending):
+    whole = encoded(NOISE, "JPEG", **options)
+    assert np.array_equal(read_image(whole[:-2] + ending), read_image(whole))
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS)
+def test_a_jpeg_that_lacks_pixels_is_refused_wherever_it_stops(options):
+    whole = encoded(NOISE, "JPEG", **options)
+    markers = [place for place in range(2, len(whole) - 2) if whole[place] == 0xFF and whole[place + 1]]
+    for length in [*markers, *range(300, len(whole) - 8, 97), len(whole) - 8]:
+        with pytest.raises(DetectorError):
+            read_image(whole[:length])
+
+
 def test_a_hot_pixel_does_not_darken_the_rest():
     deep = GREY.astype(np.uint16) * 4
     deep[3, 3] = 65535
@@ -215,9 +308,7 @@ def test_errors_name_the_file_and_the_cause(tmp_path):
     st.lists(st.tuples(st.integers(0, 300), st.integers(0, 255)), min_size=1, max_size=4),
 )
 def test_a_damaged_file_gives_an_image_or_our_error(tmp_path_factory, format_name, changes):
-    stream = io.BytesIO()
-    Image.fromarray(RGB).save(stream, format_name)
-    data = bytearray(stream.getvalue())
+    data = bytearray(encoded(RGB, format_name))
     for position, value in changes:
         data[position % len(data)] = value
     path = tmp_path_factory.getbasetemp() / "damaged"

@@ -122,13 +122,13 @@ def _is_column(value: object) -> bool:
     if isinstance(value, tuple) and len(value) in (2, 3):
         second = value[1]
         return not (isinstance(second, list | tuple) or np.shape(second)[1:] == (4,))
-    return isinstance(value, Sized) and not isinstance(value, str)
+    return isinstance(value, Sized) and not isinstance(value, str | bytes)
 
 
 def _source(image: object) -> ImageSource:
     if isinstance(image, str | os.PathLike):
         return Path(image)
-    if isinstance(image, Image.Image | np.ndarray):
+    if isinstance(image, bytes | Image.Image | np.ndarray):
         return image
     raise InvalidValueError(f"An image is a path, a Pillow image or an array, not {type(image).__name__}.")
 

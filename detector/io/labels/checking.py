@@ -9,7 +9,8 @@ import numpy as np
 from detector.io.dataset import LabelledImage
 from detector.io.images import ImageSource
 from detector.io.labels.draft import DraftImage, Edges
-from detector.io.labels.frames import LabelFrame, exif_orientation, stored_size, turn_upright, upright_size
+from detector.io.labels.frames import LabelFrame, exif_orientation, turn_upright, upright_size
+from detector.io.orientation import turned_size
 
 Report = Callable[[str], None]
 Size = tuple[int, int]
@@ -64,7 +65,7 @@ class Checker:
         if entry.workbench:  # whatever the folder's older labels were drawn on
             frame = LabelFrame.UPRIGHT
         orientation = exif_orientation(source) if frame == LabelFrame.STORED else 1
-        width, height = stored_size(size, orientation)
+        width, height = turned_size(size, orientation)
         units = (1.0, 1.0) if entry.fractions else (width, height)
         if entry.boxes and entry.size and not np.allclose(entry.size, (width, height), rtol=0, atol=1):
             if frame == LabelFrame.RESIZED and not entry.fractions:

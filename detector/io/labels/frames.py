@@ -1,15 +1,16 @@
 """The frame of reference of boxes: the upright image, the pixels as stored, or a copy of another size."""
 
+import io
 import os
-from contextlib import ExitStack
 from enum import StrEnum
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from detector.io.images import ImageSource, image_size, read_image
 from detector.io.labels.draft import Edges
 from detector.io.limits import pillow_allowing, pixel_limit
+from detector.io.orientation import pending_orientation, recorded_orientation, turned_size
 
 
 class LabelFrame(StrEnum):
@@ -24,7 +25,7 @@ def upright_size(source: ImageSource) -> tuple[int, int]:
     if isinstance(source, str | os.PathLike):
         return image_size(source)
     if isinstance(source, Image.Image):
-        return stored_size(source.size, exif_orientation(source))
+        return turned_size(source.size, pending_orientation(source))
     height, width = read_image(source).shape[:2]
     return width, height
 
@@ -33,18 +34,14 @@ def exif_orientation(source: ImageSource) -> int:
     """From 1, where the stored pixels are upright, to 8. From 5 on, width and height change places."""
     if isinstance(source, np.ndarray):
         return 1
+    if isinstance(source, Image.Image):
+        return recorded_orientation(source) if source.format else pending_orientation(source)
     try:
-        with pillow_allowing(pixel_limit()), ExitStack() as stack:
-            image = source if isinstance(source, Image.Image) else stack.enter_context(Image.open(source))
-            value = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-        return int(value) if value in range(1, 9) else 1
-    except Exception:  # as in `read_image`, damaged metadata means no turn
+        file = io.BytesIO(source) if isinstance(source, bytes) else source
+        with pillow_allowing(pixel_limit()), Image.open(file) as image:
+            return recorded_orientation(image)
+    except Exception:  # `read_image` says what is wrong with it
         return 1
-
-
-def stored_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:
-    """From the upright size, or the other way round."""
-    return size[::-1] if orientation >= 5 else size
 
 
 def turn_upright(edges: Edges, orientation: int, size: tuple[int, int]) -> Edges:
