@@ -1,14 +1,13 @@
 """Keeping many cores from opening more huge images at once than memory holds."""
 
 import functools
-import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
+
+import psutil
 
 _BYTES_PER_PIXEL = 24  # about twice what an image takes while it is read, scanned and copied
-_ASSUMED_MEMORY = 8 << 30
 
 _changed = threading.Condition()
 _reserved = 0
@@ -16,13 +15,8 @@ _reserved = 0
 
 @functools.cache
 def pixel_budget() -> int:
-    """How many pixels may be in work at once on this machine, or in this container."""
-    memory = _ASSUMED_MEMORY
-    with suppress(AttributeError, ValueError, OSError):
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(ValueError, OSError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return memory // _BYTES_PER_PIXEL
+    """How many pixels may be in work at once on this machine."""
+    return psutil.virtual_memory().total // _BYTES_PER_PIXEL
 
 
 def has_room(reserved: int, pixels: int) -> bool:

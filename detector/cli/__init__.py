@@ -1,6 +1,7 @@
 """The command line. Each command is the function NAME in the module NAME, with its heavy imports inside."""
 
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -9,8 +10,8 @@ from typing import NoReturn
 
 import typer
 
-from detector.base.errors import DetectorError
-from detector.cli.messages import say
+from detector.base.errors import DetectorError, DetectorWarning
+from detector.cli.messages import noting, say
 
 COMMANDS: list[str] = [
     # In the order of the help page.
@@ -32,10 +33,13 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     # Pillow warns of odd metadata, which has no bearing on the pixels.
     warnings.filterwarnings("ignore", module=r"PIL\.")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names that the terminal cannot encode are spelled out
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # Only the command asked for is imported, so that none slows another's start.
         app = _build_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
-        typer.main.get_command(app).main(arguments, prog_name="detector")
+        with noting(DetectorWarning):
+            typer.main.get_command(app).main(arguments, prog_name="detector")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except DetectorError as error:

@@ -2,6 +2,11 @@
 
 import re
 import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -13,3 +18,21 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def noting(category: type[Warning]) -> Iterator[None]:
+    """Say the first warning of this kind as a note, and no other, since a folder may give thousands."""
+    first = threading.Lock()
+    with warnings.catch_warnings():
+        show_other = warnings.showwarning
+
+        def show(message: Warning | str, *place: Any, **more: Any) -> None:
+            if not isinstance(message, category):
+                show_other(message, *place, **more)
+            elif first.acquire(blocking=False):
+                say(f"Note: {message}")
+
+        warnings.simplefilter("always", category)
+        warnings.showwarning = show
+        yield
