@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from detector.base.errors import DetectorError, InvalidValueError
+from detector.base.errors import DetectorError, InvalidValueError, MissingPartError
 from detector.base.records import Record, get, require
 from detector.io import model_file
 from detector.io.atomic import write_atomically
@@ -161,6 +161,8 @@ def load(model: str | os.PathLike[str] = "face") -> Detector:
         components = [Component.from_record(part) for part in get(record, "components", list)]
         require(components, "it has no class")
         return Detector(components, get(record, "training", dict))
+    except MissingPartError as error:
+        raise DetectorError(f"The model {path} needs {error}") from error
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise model_file.damaged(path, error) from error
 
@@ -190,6 +192,7 @@ def _describe(component: Component) -> dict[str, Any]:
         "threshold": round(component.threshold, 3),
         "min_size": round(component.sizes.low),
         "max_size": None if component.sizes.high >= UNLIMITED else round(component.sizes.high),
+        "map": str(component.templates[0].feature_map),
         "templates": [size(template) for template in component.templates],
         "stages": [
             {

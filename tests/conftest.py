@@ -5,6 +5,7 @@ import shapes
 
 from detector.io.labels.reading import read_dataset
 from detector.learning import trainer
+from detector.learning.plan import StagePlan
 
 
 @pytest.fixture(scope="session")
@@ -21,9 +22,13 @@ def quick_training(monkeypatch):
     def smaller_plan(*options):
         plan, quick = plan_for(*options), shapes.QUICK_PLAN
         stages = tuple(
-            quick.stages[0] if stage.padded else dataclasses.replace(stage, samples=500, rounds=1)
+            quick.stages[0]
+            if stage in (StagePlan(), StagePlan(passes=1, survivors=5))
+            else dataclasses.replace(stage, samples=500, rounds=1)
             for stage in plan.stages
         )
-        return dataclasses.replace(quick, augmentation=plan.augmentation, stages=stages)
+        return dataclasses.replace(
+            quick, augmentation=plan.augmentation, feature_map=plan.feature_map, stages=stages
+        )
 
     monkeypatch.setattr(trainer, "plan_for", smaller_plan)

@@ -13,11 +13,11 @@ QUICK_PLAN = Plan(
     candidates=20,
     stages=(
         StagePlan(
-            "patches:atoms=16:keep=true:pad=false+nystroem:centres=60:components=16:keep=true",
+            "patches:atoms=16:keep=true:pad=false",
+            "nystroem:centres=60:components=16",
             cells=25,
             samples=700,
             rounds=1,
-            epochs=1,
             passes=1,
         ),
     ),

@@ -12,6 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from detector.base.cores import use_cores
 from detector.base.progress import Progress
 from detector.cli.progress import terminal_progress
 from detector.comparison.cutting import Cutter
@@ -97,7 +98,7 @@ def person_windows(boxes: np.ndarray) -> np.ndarray:
     return geometry.around(geometry.centres(boxes), geometry.sizes(boxes)[:, 1:] / PERSON_SHARE * (0.5, 1))
 
 
-def run_study(study: Study, jobs: int | None, progress: Progress) -> dict[str, Figures]:
+def run_study(study: Study, progress: Progress) -> dict[str, Figures]:
     """The figures of every run that a claim names. Of the random subsets, the median one stands for all."""
     names = dict.fromkeys(name for pairs in study.claims.values() for pair in pairs for name in pair)
     figures = {}
@@ -105,9 +106,9 @@ def run_study(study: Study, jobs: int | None, progress: Progress) -> dict[str, F
         fewest = study.selected[0]
         counts = study.selected if f"{spec}, select {fewest}" in names else []
         setup = Setup(spec, kernel="linear" if "fisher" in spec else KERNEL)
-        runs = train_runs([setup], study.training, counts, jobs=jobs)
+        runs = train_runs([setup], study.training, counts)
         drawn = random_subsets(runs[0], study.training, fewest) if counts else []
-        score_runs(runs + drawn, study.test.pixels, jobs)
+        score_runs(runs + drawn, study.test.pixels)
         measured = measure([run.scores for run in runs + drawn], study.test.y, study.test.groups)
         for run, each in zip(runs, measured, strict=False):
             figures[str(dataclasses.replace(run.setup, classifier="", kernel=""))] = each
@@ -163,10 +164,10 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.plots.mkdir(parents=True, exist_ok=True)
     studies = []
-    with terminal_progress() as progress:
+    with terminal_progress() as progress, use_cores(arguments.jobs):
         for make, shape in ((faces, ("face", 19, 19)), (people, ("person", 64, 128))):
-            study = make(arguments.data, Cutter(*shape, jobs=arguments.jobs))
-            studies.append((study, run_study(study, arguments.jobs, progress)))
+            study = make(arguments.data, Cutter(*shape))
+            studies.append((study, run_study(study, progress)))
             print_tables(*studies[-1])
     for claim in (4, 5, 6, 7):
         plot_claim(claim, studies, arguments.plots / f"claim-{claim}.svg")

@@ -1,7 +1,102 @@
-"""How many cores this process may use."""
+"""Using this machine's cores: the one parallel loop, and the one limit on libraries' own threads.
 
-import os
+Work is cut up in the same way for any number of threads, and each piece runs on one, so the
+number never changes a result.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from detector.base.errors import InvalidValueError
+
+T = TypeVar("T")
+R = TypeVar("R")
+ROWS_AT_ONCE = 128
+
+_thread_count = ContextVar("thread_count", default=1)  # a loop's own threads see 1, so loops do not nest
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within any container's quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def limit_library_threads() -> threadpool_limits:
+    """Give BLAS and OpenMP one thread from now on. Used in a `with`, it is undone at the end."""
+    return threadpool_limits(1)
+
+
+@contextmanager
+def use_cores(jobs: int | None) -> Iterator[None]:
+    """Inside, each `in_parallel` has so many threads, by default one for each core, and libraries one."""
+    import cv2
+
+    if jobs is not None and jobs < 1:
+        raise InvalidValueError(f"The number of jobs must be at least 1, not {jobs}.")
+    with limit_library_threads(), ExitStack() as undo:
+        undo.callback(_thread_count.reset, _thread_count.set(jobs or core_count()))
+        undo.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        yield
+
+
+def in_parallel(
+    function: Callable[[T], R],
+    items: Iterable[T],
+    report: Callable[[int, int], None] | None = None,
+    *,
+    jobs: int | None = None,
+    portable: bool = False,
+) -> list[R]:
+    """`function` of each item, in order.
+
+    Args:
+        report: called in this thread with the items done and the items in all. It may raise, to cancel.
+        jobs: a number of threads as scikit-learn counts them, in place of that of `use_cores`.
+        portable: the function and items can be pickled, so they go to a cluster if joblib is set to one.
+    """
+    import joblib
+
+    items, results = list(items), []
+    count = _thread_count.get() if jobs is None else jobs if jobs > 0 else core_count() + 1 + jobs
+    with ExitStack() as stack:
+        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+        if portable and not getattr(backend, "supports_sharedmem", False):
+            calls = (joblib.delayed(_on_one_thread)(function, item) for item in items)
+            outcomes = joblib.Parallel(jobs, return_as="generator")(calls)
+        elif count > 1 and len(items) > 1:
+            pool = ThreadPoolExecutor(count)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            outcomes = pool.map(function, items)
+        else:
+            outcomes = map(function, items)
+        for outcome in outcomes:
+            results.append(outcome)
+            if report:
+                report(len(results), len(items))
+    return results
+
+
+def by_rows(function: Callable[[np.ndarray], np.ndarray], array: np.ndarray) -> np.ndarray:
+    """`function` of a large array, a few rows at a time and in parallel."""
+    first = function(array[:1])
+    result = np.empty((len(array), *first.shape[1:]), first.dtype)
+
+    def fill(start: int) -> None:
+        result[start : start + ROWS_AT_ONCE] = function(array[start : start + ROWS_AT_ONCE])
+
+    in_parallel(fill, range(0, len(array), ROWS_AT_ONCE))
+    return result
+
+
+def _on_one_thread(function: Callable[[Any], R], item: Any) -> R:
+    limit_library_threads()  # not undone, since other tasks may be running on that worker
+    return function(item)

@@ -11,3 +11,7 @@ class InvalidValueError(DetectorError, ValueError):
 
 class DetectorWarning(UserWarning):
     """The result is there, but the user should know why it may be poor."""
+
+
+class MissingPartError(DetectorError):
+    """A sound model file names a part that is not installed. The message follows the words "it needs"."""

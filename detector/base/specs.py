@@ -20,8 +20,12 @@ class Spec:
 
 
 def parse_chain(text: str) -> list[Spec]:
+    return [parse_spec(step) for step in split_chain(text)]
+
+
+def split_chain(text: str) -> list[str]:
     """The steps of `a:x=1+b`. A plus before a digit belongs to a number, as in `1e+3`."""
-    return [parse_spec(step) for step in re.split(r"\+(?!\d)", text)]
+    return re.split(r"\+(?!\d)", text)
 
 
 def parse_spec(text: str) -> Spec:

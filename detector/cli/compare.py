@@ -1,8 +1,6 @@
 """`detector compare`: which representation and classifier suit a data set."""
 
-import os
-import shlex
-import subprocess
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -49,10 +47,13 @@ def compare(
     label_frame: LabelFrameOption = None,
     features: Annotated[
         list[str] | None,
-        _choices("SPEC,...", "Such as pixels,equalize+pca,haar,hog. By default, eight usual ones."),
+        _choices(
+            "SPEC,...",
+            "Such as pixels,equalize+pca,haar or your own module:Class. By default, eight usual ones.",
+        ),
     ] = None,
     classifier: Annotated[
-        list[str] | None, _choices("SPEC,...", "Such as svm,vcc,acc. By default, svm.")
+        list[str] | None, _choices("SPEC,...", "Such as svm,nystroem,vcc,acc. By default, svm.")
     ] = None,
     kernel: Annotated[
         list[str] | None, _choices("SPEC,...", "Such as linear,polynomial. By default, gaussian.")
@@ -78,6 +79,7 @@ def compare(
 
     size, counts = parse_window(window), _parse_counts(select or [])
     make_report_folder(report)
+    sys.path.append(str(Path.cwd()))  # for --features module:Class
     with terminal_progress() as progress, cluster_backend(scheduler, progress):
         comparison = run(
             dataset,
@@ -97,8 +99,11 @@ def compare(
         )
     print_problems(comparison.notices)
     _print_ranking(comparison)
-    data_options = {"backgrounds": backgrounds, "partial-labels": partial_labels, "label-frame": label_frame}
-    command = _train_command(dataset, comparison, data_options)
+    if comparison.tie_break():
+        say(comparison.tie_break())
+    command = comparison.train_command(
+        dataset, backgrounds=backgrounds, partial_labels=partial_labels, label_frame=label_frame
+    )
     say(f"Wrote {write_comparison_report(comparison, report, str(dataset), command)}. To train the winner:")
     print(printable(command))
 
@@ -128,24 +133,3 @@ def _print_ranking(comparison: "Comparison") -> None:
         for rank, (name, result) in enumerate(zip(comparison.names(), comparison.results, strict=True))
     ]
     print_table(header, rows)
-
-
-def _train_command(dataset: Path, comparison: "Comparison", data_options: dict[str, Any]) -> str:
-    """The command, quoted for this system's shell, that trains the winner on the same data."""
-    winner, (width, height) = comparison.winner, comparison.window
-    options = {
-        "out": "winner.safetensors",
-        "label": comparison.label,
-        **data_options,
-        "window": f"{width}x{height}",
-        "features": winner.features,
-        "classifier": winner.classifier,
-        "kernel": winner.kernel,
-        "select": winner.select,
-        "seed": comparison.seed,
-    }
-    words = ["detector", "train", f"./{dataset}" if str(dataset).startswith("-") else str(dataset)]
-    for name, value in options.items():
-        if value:
-            words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

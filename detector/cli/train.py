@@ -44,9 +44,15 @@ def train(
         float | None, _data("--rotate", "DEGREES", "Also learn objects turned this far either way.")
     ] = None,
     label_frame: LabelFrameOption = None,
+    feature_map: Annotated[
+        str | None,
+        typer.Option(
+            "--map", metavar="SPEC", help="The feature map to scan for candidates: cells, grey or haar."
+        ),
+    ] = None,
     window: Annotated[str | None, _stage("WxH", "The size, in pixels, at which it sees an object.")] = None,
     features: Annotated[str | None, _stage("SPEC", "Its representation, such as equalize+haar.")] = None,
-    classifier: Annotated[str | None, _stage("SPEC", "svm, vcc or acc, with any settings.")] = None,
+    classifier: Annotated[str | None, _stage("SPEC", "nystroem, svm, vcc or acc, with any settings.")] = None,
     kernel: Annotated[str | None, _stage("SPEC", "Such as gaussian or polynomial:degree=2.")] = None,
     select: Annotated[int | None, _stage("N", "Keep only the N most useful features.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
@@ -76,6 +82,7 @@ def train(
             mirror=not no_mirror,
             rotate=rotate,
             window=size,
+            map=feature_map,
             features=features,
             classifier=classifier,
             kernel=kernel,

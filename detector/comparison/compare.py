@@ -5,14 +5,16 @@ import os
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 
+from detector.base.cores import use_cores
 from detector.base.errors import DetectorError
 from detector.base.progress import Progress, silent
 from detector.base.records import require
 from detector.comparison.cutting import Cutter
 from detector.comparison.ranking import Comparison, rank
 from detector.comparison.runs import Run, Setup, score_runs, train_runs
-from detector.comparison.sides import choose_window, make_sides
-from detector.features.registry import make_representation
+from detector.comparison.splitting import choose_window, make_sides
+from detector.features.checking import try_representation
+from detector.features.registry import Features, make_representation
 from detector.io.dataset import UNNAMED, Dataset, LabelledImage
 from detector.io.files import find_images
 from detector.io.labels.reading import DatasetSource, read_dataset
@@ -29,6 +31,9 @@ USUAL_FEATURES = (
     "hog",
     "patches",
 )
+TRAINERS_OWN = Setup("patches:atoms=96:keep=true", "nystroem")
+"""The stage that `train` learns on a cell map when it is given no SPEC."""
+
 _FEW_IMAGES = 10
 
 
@@ -36,7 +41,7 @@ def compare(
     dataset: DatasetSource,
     *,
     test: DatasetSource | None = None,
-    features: str | Sequence[str] | None = None,
+    features: Features | Sequence[Features] | None = None,
     classifier: str | Sequence[str] | None = None,
     kernel: str | Sequence[str] | None = None,
     select: int | Sequence[int] | None = None,
@@ -56,14 +61,16 @@ def compare(
     Args:
         dataset: crops, labelled scenes or both, in any form that `detector.train` takes.
         test: a second data set. Without it, 30% of the images are held out.
-        features, classifier, kernel: SPECs, in a list or with commas between them.
+        features, classifier, kernel: SPECs, in a list or with commas between them. A
+            representation may also be `module:Class`, or an object with `fit` and `transform`.
         select: numbers of features to keep. The run on all features is always there too.
         window: width and height in pixels. By default it comes from the crops or boxes.
         label: the class. By default the commonest.
         backgrounds: a folder of scenes without the object, for more negatives.
         partial_labels: not every object is labelled, so take no negatives from the labelled scenes.
     """
-    setups = _setups(features, classifier, kernel)
+    representations = _representations(features)
+    setups = _setups(list(representations), classifier, kernel)
     counts = list(
         dict.fromkeys(select if isinstance(select, Iterable) else [] if select is None else [select])
     )
@@ -81,30 +88,50 @@ def compare(
         notices += tested.problems
         _require_label(tested, label, "test")
 
-    cutter = Cutter(
-        label, *(window or choose_window(labelled, label)), partial_labels, jobs, progress, notices
-    )
-    training, testing = make_sides(cutter, labelled, tested, _backgrounds(backgrounds), seed)
+    width, height = window or choose_window(labelled, label)
+    with use_cores(jobs):
+        for spec in dict.fromkeys(setup.features for setup in setups):
+            try_representation(representations.get(spec, spec), width, height)
+        cutter = Cutter(label, width, height, partial_labels, progress, notices)
+        training, testing = make_sides(cutter, labelled, tested, _backgrounds(backgrounds), seed)
+        runs = train_runs(setups, training, counts, seed, progress, representations)
+        score_runs(runs, testing.pixels, progress)
     if (images := len(set(testing.groups[testing.y > 0]))) < _FEW_IMAGES:
         notices.append(f"Only {images} of the test images hold an object, so even the intervals are rough.")
-    runs = train_runs(setups, training, counts, seed, jobs, progress)
-    score_runs(runs, testing.pixels, jobs, progress)
-    notices += _unmade_selections(runs, counts)
     results = rank(runs, testing, seed)
-    return Comparison(results, label, training, testing, test is None, seed, list(dict.fromkeys(notices)))
+    notices += _unmade_selections(runs, counts)
+    try:
+        results[0].run.representation.require_savable()
+    except DetectorError as error:
+        notices.append(str(error))
+    notices = list(dict.fromkeys(notices))
+    return Comparison(results, label, training, testing, test is None, seed, notices, representations)
 
 
-def _setups(*choices: str | Sequence[str] | None) -> list[Setup]:
+def _representations(choice: Features | Sequence[Features] | None) -> dict[str, Features]:
+    """Each by the name that it has in the results. A SPEC is its own name, and an object has its steps'."""
+    named: dict[str, Features] = {}
+    items = list(choice) if isinstance(choice, list | tuple | set) else [choice]
+    for item in sorted(items, key=lambda item: not isinstance(item, str)):  # SPECs keep their names
+        if item is None or isinstance(item, str):
+            named |= {spec: spec for spec in _specs(item)}
+            continue
+        name = "+".join(step.name for step in make_representation(item).steps)
+        names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
+        named[next(each for each in names if each not in named)] = item
+    for features in named.values():
+        make_representation(features)
+    return named
+
+
+def _setups(features: list[str], *choices: str | Sequence[str] | None) -> list[Setup]:
     """Every combination. Unknown names are refused here, before any image is read."""
-    usual = (USUAL_FEATURES, [Setup.classifier], [Setup.kernel])
-    lists = [_specs(choice) or default for choice, default in zip(choices, usual, strict=True)]
-    setups = [
-        Setup(features, classifier, kernel) for features, classifier, kernel in itertools.product(*lists)
-    ]
+    classifiers, kernels = map(_specs, choices)
+    lists = (features or USUAL_FEATURES, classifiers or [Setup.classifier], kernels or [Setup.kernel])
+    setups = [Setup(spec, classifier, kernel) for spec, classifier, kernel in itertools.product(*lists)]
     for setup in setups:
-        make_representation(setup.features)
         make_classifier(setup.classifier, setup.kernel)
-    return setups
+    return setups if features or classifiers or kernels else [*setups, TRAINERS_OWN]
 
 
 def _specs(choice: str | Sequence[str] | None) -> list[str]:

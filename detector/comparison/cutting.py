@@ -6,12 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from detector.base.cores import in_parallel
 from detector.base.progress import Progress, silent
-from detector.comparison.parallel import in_threads
 from detector.comparison.windows import Windows
 from detector.io.dataset import Dataset, LabelledImage
 from detector.io.images import ImageSource, read_image
@@ -37,7 +38,6 @@ class Cutter:
     width: int
     height: int
     partial_labels: bool = False
-    jobs: int | None = None
     progress: Progress = silent
     notices: list[str] = field(default_factory=list)
 
@@ -94,7 +94,7 @@ class Cutter:
                 Pyramid(pixels).crops(boxes, self.width, self.height), y, [0] * len(y), names
             )
 
-        return Windows.join(in_threads(cut, range(len(images)), "Cutting windows", self.jobs, self.progress))
+        return Windows.join(in_parallel(cut, range(len(images)), partial(self.progress, "Cutting windows")))
 
     def gives_negatives(self, image: LabelledImage) -> bool:
         return image.background or not (self.partial_labels or image.partial)

@@ -1,12 +1,16 @@
 """The outcome of a comparison: its runs, best first."""
 
-from collections.abc import Sequence
+import os
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from detector.comparison.runs import Run, Setup
 from detector.comparison.statistics import Estimate, Figures, measure
 from detector.comparison.windows import Windows
+from detector.features.registry import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +45,16 @@ class Result:
 def rank(runs: Sequence[Run], test: Windows, seed: int = 0) -> list[Result]:
     """Scored runs by log AUC. Of equals, the one with fewer features comes first."""
     pairs = zip(runs, measure([run.scores for run in runs], test.y, test.groups, seed), strict=True)
-    ranked = sorted(pairs, key=lambda pair: (-round(pair[1].log_auc.value, 9), pair[0].decision.dimension))
+    ranked = sorted(pairs, key=lambda pair: (-_merit(pair[1]), pair[0].decision.dimension))
     best = ranked[0][1]
     return [
         Result(run, figures, best.lead_over(figures, len(runs) - 1), 1e6 * run.seconds / len(test))
         for run, figures in ranked
     ]
+
+
+def _merit(figures: Figures) -> float:
+    return round(figures.log_auc.value, 9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +65,7 @@ class Comparison:
         results: best first.
         held_out: the test windows were split off the one data set.
         notices: a sentence for each thing that was resized, mended or left out.
+        representations: the SPEC or object for which each run's `features` stands.
     """
 
     results: list[Result] = field(repr=False)
@@ -66,6 +75,7 @@ class Comparison:
     held_out: bool
     seed: int
     notices: list[str]
+    representations: Mapping[str, Features] = field(default_factory=dict, repr=False)
 
     @property
     def winner(self) -> Setup:
@@ -76,6 +86,20 @@ class Comparison:
         """Width and height."""
         return self.test.pixels.shape[2], self.test.pixels.shape[1]
 
+    def tie_break(self) -> str:
+        """A sentence on why the winner won, if another run has the very same log AUC."""
+        best, *equals = (
+            each for each in self.results if _merit(each.figures) == _merit(self.results[0].figures)
+        )
+        if not equals:
+            return ""
+        has_fewest = best.run.decision.dimension < equals[0].run.decision.dimension
+        reason = (
+            "it has the fewest features" if has_fewest else "none has fewer features, and it was listed first"
+        )
+        others = "One other run has" if len(equals) == 1 else f"{len(equals)} other runs have"
+        return f"{others} exactly the winner's log AUC. It won because {reason}."
+
     def names(self) -> list[str]:
         """A short name for each result, without the classifier or kernel that all of them have."""
         setups = [result.run.setup for result in self.results]
@@ -85,7 +109,26 @@ class Comparison:
 
     def train_options(self) -> dict[str, Any]:
         """The keyword arguments with which `detector.train` builds the winner."""
-        return {"labels": [self.label], "window": self.window, **asdict(self.winner), "seed": self.seed}
+        features = self.representations.get(self.winner.features, self.winner.features)
+        options = {"labels": [self.label], "window": self.window, **asdict(self.winner), "seed": self.seed}
+        return options | {"features": features}
+
+    def train_command(self, dataset: str | os.PathLike[str], **data_options: Any) -> str:
+        """The same as a command, quoted for this system's shell."""
+        options = {
+            "out": "winner.safetensors",
+            "label": self.label,
+            **data_options,
+            "window": "x".join(map(str, self.window)),
+            **asdict(self.winner),
+            "seed": self.seed,
+        }
+        words = ["detector", "train", f"./{dataset}" if str(dataset).startswith("-") else str(dataset)]
+        for name, value in options.items():
+            if value:
+                flag = f"--{name.replace('_', '-')}"
+                words += [flag] if value is True else [flag, str(value)]
+        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
     def metrics(self) -> dict[str, Any]:
         """Every figure, in JSON's types."""
@@ -97,4 +140,5 @@ class Comparison:
             "test": self.test.counts() | {"held_out": self.held_out},
             "runs": [result.metrics() for result in self.results],
             "notices": self.notices,
+            "tie_break": self.tie_break(),
         }

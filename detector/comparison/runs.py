@@ -1,21 +1,25 @@
 """Training and scoring every combination, with each representation computed once."""
 
 import itertools
+import operator
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
-from detector.base.errors import InvalidValueError
+from detector.base.cores import in_parallel
 from detector.base.progress import Progress, silent
-from detector.comparison.parallel import anywhere
 from detector.comparison.windows import Windows
+from detector.features.checking import require_vectors
 from detector.features.columns import Columns
-from detector.features.registry import Chain, make_representation
+from detector.features.registry import Chain, Features, make_representation
 from detector.machines.decisions import Decision
 from detector.machines.specs import make_classifier, select_features
 
+T = TypeVar("T")
 _BLOCK = 2048  # test windows whose features are in memory at once
 
 
@@ -60,20 +64,23 @@ def train_runs(
     training: Windows,
     select: Sequence[int] = (),
     seed: int = 0,
-    jobs: int | None = None,
     progress: Progress = silent,
+    objects: Mapping[str, Features] | None = None,
 ) -> list[Run]:
-    """Train each setup on all its features, and again on each number in `select` that is fewer."""
+    """Train each setup on all its features, and again on each number in `select` that is fewer.
+
+    `objects` has the transformers for which some setups' `features` are only names.
+    """
     specs = list(dict.fromkeys(setup.features for setup in setups))
-    calls = [(spec, training.pixels, training.y) for spec in specs]
-    represented = dict(zip(specs, anywhere(_represent, calls, "Representing", jobs, progress), strict=True))
+    calls = [(spec, (objects or {}).get(spec, spec), training.pixels, training.y) for spec in specs]
+    represented = dict(zip(specs, _run_all(_represent, calls, "Representing", progress), strict=True))
 
     def train(phase: str, tasks: list[tuple[Setup, Columns | None]]) -> list[tuple[Run, np.ndarray]]:
         calls = [
             (setup, represented[setup.features][1], training.y, columns, select, seed)
             for setup, columns in tasks
         ]
-        results = anywhere(_train, calls, phase, jobs, progress) if tasks else []
+        results = _run_all(_train, calls, phase, progress) if tasks else []
         return [
             (Run(setup, represented[setup.features][0], columns, decision), best)
             for (setup, columns), (decision, best) in zip(tasks, results, strict=True)
@@ -91,11 +98,18 @@ def train_runs(
     return sorted(runs, key=lambda run: setups.index(replace(run.setup, select=None)))
 
 
-def _represent(spec: str, pixels: np.ndarray, y: np.ndarray) -> tuple[Chain, np.ndarray]:
-    representation = make_representation(spec)
+def _run_all(
+    function: Callable[..., T], calls: Sequence[tuple[Any, ...]], phase: str, progress: Progress
+) -> list[T]:
+    progress(phase, 0, len(calls))
+    tasks = [partial(function, *arguments) for arguments in calls]
+    return in_parallel(operator.call, tasks, partial(progress, phase), portable=True)
+
+
+def _represent(name: str, features: Features, pixels: np.ndarray, y: np.ndarray) -> tuple[Chain, np.ndarray]:
+    representation = make_representation(features)
     vectors = representation.fit_transform(pixels, y)
-    if vectors.ndim != 2:
-        raise InvalidValueError(f"{spec} gives windows, not features; add a step, as in {spec}+pixels.")
+    require_vectors(vectors, name)
     return representation, vectors
 
 
@@ -114,15 +128,13 @@ def _train(
     return machine.decision_, select_features(machine, vectors, y, max(counts)) if counts else np.zeros(0)
 
 
-def score_runs(
-    runs: Sequence[Run], pixels: np.ndarray, jobs: int | None = None, progress: Progress = silent
-) -> None:
+def score_runs(runs: Sequence[Run], pixels: np.ndarray, progress: Progress = silent) -> None:
     """Fill in each run's `scores` and `seconds`."""
     representations = dict.fromkeys(run.representation for run in runs)
     groups = [[run for run in runs if run.representation is shared] for shared in representations]
     tasks = list(itertools.product(groups, range(0, len(pixels), _BLOCK)))
     calls = [(group, pixels[start : start + _BLOCK]) for group, start in tasks]
-    results = anywhere(_score, calls, "Scoring", jobs, progress)
+    results = _run_all(_score, calls, "Scoring", progress)
     for run in runs:
         run.scores, run.seconds = np.empty(len(pixels), np.float32), 0.0
     for (group, start), result in zip(tasks, results, strict=True):

@@ -13,6 +13,7 @@ _MODULES = {
     "PCA": "pca",
     "PatchKernel": "patches",
     "Pixels": "pixels",
+    "Representation": "base",
     "Sigmoid": "sigmoid",
     "Wavelet": "wavelet",
     "make_representation": "registry",

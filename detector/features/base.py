@@ -20,6 +20,7 @@ class Representation:
     """
 
     name: ClassVar[str]
+    is_outside: ClassVar[bool] = False
 
     def fit(self, windows: np.ndarray, y: np.ndarray | None = None) -> Self:
         """Learn from training windows; `y` is above zero for the positives."""
@@ -42,6 +43,9 @@ class Representation:
                 raise InvalidValueError(f"{self.name} has no setting {key!r}; its settings are: {choices}.")
             setattr(self, key, value)
         return self
+
+    def require_savable(self) -> None:
+        """Raise InvalidValueError if a model file could not hold it."""
 
     def to_record(self) -> Record:
         learned = {key[:-1]: value for key, value in vars(self).items() if key.endswith("_")}

@@ -123,7 +123,7 @@ class Haar(Representation):
 
     def _filter(self, windows: np.ndarray, magnitude: bool) -> np.ndarray:
         """Responses of (n, height, width, channels) windows; without `magnitude` there is one channel."""
-        return _haar_responses(windows, np.array(self._grids(), np.int64), magnitude)
+        return haar_responses(windows, np.array(self._grids(), np.int64), magnitude)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -141,7 +141,7 @@ def _possible_supports(height: int, width: int) -> list[int]:
 
 
 @compiled
-def _haar_responses(windows: np.ndarray, grids: np.ndarray, magnitude: bool) -> np.ndarray:
+def haar_responses(windows: np.ndarray, grids: np.ndarray, magnitude: bool) -> np.ndarray:
     count, height, width, channels = windows.shape
     result = np.zeros((count, 3 * (grids[:, 2] * grids[:, 3]).sum()), np.float32)
     sums = np.zeros((height + 1, width + 1), np.int64)

@@ -31,7 +31,11 @@ def as_windows(step: Representation, windows: np.ndarray) -> np.ndarray:
 def as_grey(step: Representation, windows: np.ndarray) -> np.ndarray:
     """(n, height, width) uint8 luma. A grey picture stored as RGB keeps its values."""
     windows = as_windows(step, windows)
-    return windows if windows.ndim == 3 else _luma(windows.reshape(-1)).reshape(windows.shape[:3])
+    return windows if windows.ndim == 3 else luma(windows)
+
+
+def luma(rgb: np.ndarray) -> np.ndarray:
+    return _luma(rgb.ravel()).reshape(rgb.shape[:-1])
 
 
 def as_vectors(step: Representation, values: np.ndarray, length: int | None = None) -> np.ndarray:

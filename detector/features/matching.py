@@ -3,7 +3,7 @@
 import numpy as np
 
 from detector.base.compiling import compiled, compiled_step
-from detector.base.simd import WIDE, load_wide, maximum, store, where_greater
+from detector.base.simd import WIDE, load_wide, maximum, store
 from detector.features.cells import aligned_zeros
 
 SIDE = 3
@@ -37,15 +37,14 @@ def match_and_pool(
     lefts: np.ndarray,
     size: int,
     out: np.ndarray,
-    winners: np.ndarray,
 ) -> None:
-    """Fill the start of each row of `out`, and `winners` unless it is empty."""
+    """Fill the start of each row of `out`."""
     rows, columns, count = maps.shape[1] - SIDE + 1, maps.shape[2] - SIDE + 1, len(offsets)
     starts = np.zeros((rows * columns + 5) // 6 * 6, np.uint64)
     for patch in range(rows * columns):
         starts[patch] = (patch // columns * maps.shape[2] + patch % columns) * maps.shape[3]
     packed, matches = aligned_zeros(len(atoms) * WIDE), aligned_zeros(len(starts) * WIDE)
-    lanes = aligned_zeros(2 * WIDE)
+    lanes = aligned_zeros(WIDE)
     for first in range(0, count, WIDE):
         used = np.uint64(min(WIDE, count - first))
         for i in range(len(atoms)):
@@ -56,17 +55,10 @@ def match_and_pool(
             for region in range(len(tops) * len(lefts)):
                 top, left = tops[region // len(lefts)], lefts[region % len(lefts)]
                 best = load_wide(matches, (top * columns + left) * WIDE)
-                winner = best * 0.0 + starts[top * columns + left]
                 for row in range(top, min(top + size, rows)):
                     for patch in range(row * columns + left, row * columns + min(left + size, columns)):
-                        value = load_wide(matches, patch * WIDE)
-                        winner = where_greater(value, best, np.int64(starts[patch]), winner)
-                        best = maximum(value, best)
+                        best = maximum(load_wide(matches, patch * WIDE), best)
                 store(lanes, 0, best)
-                store(lanes, WIDE, winner)
                 at = np.uint64(region * count + first)
                 for lane in range(used):
                     out[n, at + lane] = max(lanes[lane] + offsets[np.uint64(first) + lane], np.float32(0))
-                if len(winners):
-                    for lane in range(used):
-                        winners[n, at + lane] = lanes[np.uint64(WIDE) + lane]

@@ -14,7 +14,6 @@ from detector.features.hog import flatten, window_cells
 from detector.features.matching import SIDE, match_and_pool
 
 PATCH_LENGTH = SIDE * SIDE * CHANNELS
-NO_WINNERS = np.empty((0, 0), np.int32)
 
 
 @dataclasses.dataclass(eq=False)
@@ -55,10 +54,10 @@ class PatchKernel(Representation):
         random = np.random.default_rng(self.seed)
         # Positives are the rarer class, and their shapes matter most.
         odds = np.ones(len(windows)) if y is None else 1 / np.bincount(y > 0)[(y > 0).astype(int)]
-        chosen = random.choice(len(windows), 500, p=odds / odds.sum())
+        chosen = random.choice(len(windows), min(500, 4 * len(windows)), p=odds / odds.sum())
         maps = self.cells(np.asarray(windows)[chosen])
         patches = unfold(maps)
-        patches = patches[random.choice(len(patches), max(12_000, 20 * self.atoms))]
+        patches = patches[random.choice(len(patches), max(24 * len(chosen), 20 * self.atoms))]
         mean = patches.mean(0)
         variances, axes = np.linalg.eigh(np.cov(patches.T))
         whitening = (axes / np.sqrt(np.maximum(variances, 0) + variances.mean() + 1e-6)).astype(np.float32)
@@ -66,7 +65,7 @@ class PatchKernel(Representation):
         spread = ((patches - mean) @ self.atoms_).std(0) + 1e-6
         self.atoms_ = np.ascontiguousarray(self.atoms_ / spread * 0.2, np.float32)
         self.offsets_ = -mean @ self.atoms_ - np.float32(0.1)  # an atom answers from half a deviation up
-        if self.upper:  # random atoms, which training then moves
+        if self.upper:  # random; the models of release 0.1.0 moved them by gradient descent
             self.upper_atoms_ = random.standard_normal((SIDE * SIDE * self.atoms, self.upper), np.float32)
             self.upper_offsets_ = np.zeros(self.upper, np.float32)
             matches = unfold(self.pooled_maps(maps, self.from_cells(maps))) @ self.upper_atoms_
@@ -78,18 +77,18 @@ class PatchKernel(Representation):
     def transform(self, windows: np.ndarray) -> np.ndarray:
         return self.from_cells(self.cells(windows))
 
-    def from_cells(self, maps: np.ndarray, winners: np.ndarray = NO_WINNERS) -> np.ndarray:
-        """The features of cell maps. `winners` receives where in its map each pooled patch starts."""
+    def from_cells(self, maps: np.ndarray) -> np.ndarray:
+        """The features of cell maps."""
         tops, lefts = self._regions(maps)
         regions, cells = len(tops) * len(lefts), flatten(maps)
         lower, both = regions * self.atoms, regions * (self.atoms + self.upper)
         features = np.empty((len(maps), both + self.keep * cells.shape[1]), np.float32)
-        match_and_pool(maps, self.atoms_, self.offsets_, tops, lefts, self.pool, features, winners)
+        match_and_pool(maps, self.atoms_, self.offsets_, tops, lefts, self.pool, features)
         if self.upper:
             upper = np.empty((len(maps), both - lower), np.float32)
             everywhere = _region_starts(len(tops), 1, 1), _region_starts(len(lefts), 1, 1)
             pooled = self.pooled_maps(maps, features)
-            match_and_pool(pooled, self.upper_atoms_, self.upper_offsets_, *everywhere, 1, upper, NO_WINNERS)
+            match_and_pool(pooled, self.upper_atoms_, self.upper_offsets_, *everywhere, 1, upper)
             features[:, lower:both] = upper
         if self.keep:
             features[:, both:] = cells

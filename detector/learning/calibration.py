@@ -12,8 +12,6 @@ from detector.evaluation.matching import Matches, match
 from detector.learning import sampling
 from detector.learning.rounds import Round, Session
 from detector.learning.scenes import Scene
-from detector.learning.stages import with_last_stage
-from detector.learning.survey import candidates_in
 from detector.learning.views import View
 from detector.scanning import boxes as geometry
 from detector.scanning.cascade import Candidates, opinions
@@ -39,7 +37,7 @@ def calibrate(
     before, last = dataclasses.replace(component, stages=component.stages[:-1]), component.stages[-1]
 
     def visit(view: View, scene: int, random: np.random.Generator) -> _Trial:
-        found = candidates_in(view, before).distinct()
+        found = view.candidates(before).distinct()
         boxes, own = opinions(view.pyramid, last, found)
         mixes = [Candidates(boxes, carry * found.scores + (1 - carry) * own) for carry in CARRIES]
         return _Trial(view.scene, [_match(view, settle(component, mix, view.pyramid)) for mix in mixes])
@@ -49,8 +47,8 @@ def calibrate(
     # The fewer the objects, the larger the gain that it takes to leave the usual weight.
     caution = np.abs(np.array(CARRIES) - last.carry) * 2 / (curves[0].objects + 10)
     best = int(np.argmax([curve.average_precision() for curve in curves] - caution))
-    calibration = _fit_logistic([trial.matches[best] for trial in trials])
-    threshold = _choose_threshold(
+    calibration = fit_logistic([trial.matches[best] for trial in trials])
+    threshold = choose_threshold(
         curves[best], calibration, [t.matches[best] for t in trials if _is_empty(t.scene)]
     )
     score = (np.log(threshold / (1 - threshold)) - calibration.offset) / calibration.slope
@@ -63,9 +61,9 @@ def calibrate(
         "recall": round(recall, 4),
     }
     adjusted = dataclasses.replace(
-        with_last_stage(component, carry=CARRIES[best]),
+        component.with_last_stage(carry=CARRIES[best]),
         calibration=calibration,
-        exhaustive_calibration=_fit_logistic([trial.matches[0] for trial in trials]),
+        exhaustive_calibration=fit_logistic([trial.matches[0] for trial in trials]),
         threshold=threshold,
     )
     return adjusted, figures
@@ -85,7 +83,7 @@ def _match(view: View, found: Candidates) -> Matches:
     return dataclasses.replace(matches, excused=matches.excused | unknown)
 
 
-def _fit_logistic(matches: list[Matches]) -> Calibration:
+def fit_logistic(matches: list[Matches]) -> Calibration:
     """Platt's curve, drawn towards what a margin of one usually means, in case there are few detections."""
     scores = np.concatenate([image.scores[~image.excused] for image in matches])
     hits = np.concatenate([image.hits[~image.excused] for image in matches])
@@ -101,7 +99,7 @@ def _fit_logistic(matches: list[Matches]) -> Calibration:
     return Calibration(float(slope), float(offset))
 
 
-def _choose_threshold(curve: Curve, calibration: Calibration, backgrounds: list[Matches]) -> float:
+def choose_threshold(curve: Curve, calibration: Calibration, backgrounds: list[Matches]) -> float:
     """Calibrated scores give the best F1 at half of that F1. It is raised until backgrounds stay quiet."""
     best_f1 = (2 * curve.right / (curve.right + curve.wrong + curve.objects)).max(initial=0)
     threshold = max(best_f1 / 2, 0.25)

@@ -1,5 +1,6 @@
-"""A round: one pass over many views of the scenes, on all workers."""
+"""A round: one pass over many views of the scenes, in parallel."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,12 +8,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from detector.base.cores import in_parallel
 from detector.base.errors import DetectorError
 from detector.base.progress import Progress
 from detector.learning.plan import Augmentation
 from detector.learning.scenes import Scene
 from detector.learning.views import View, Viewer
-from detector.learning.workers import Workers
 
 R = TypeVar("R")
 MOST_REPEATS = 60
@@ -64,7 +65,6 @@ class Session:
     label: str
     viewer: Viewer
     augmentation: Augmentation
-    workers: Workers
     random: np.random.Generator
     progress: Progress
     problems: list[str]
@@ -93,13 +93,9 @@ class Session:
                 return error
             return visit(view, index, random)
 
-        results: list[R] = []
-        for done, result in enumerate(self.workers.map(run_one, range(len(tour.order))), 1):
-            if isinstance(result, DetectorError):
-                self.problems.append(f"Skipped: {result}")
-            else:
-                results.append(result)
-            self.report(phase, done, len(tour.order))
+        outcomes = in_parallel(run_one, range(len(tour.order)), functools.partial(self.report, phase))
+        self.problems += [f"Skipped: {error}" for error in outcomes if isinstance(error, DetectorError)]
+        results = [outcome for outcome in outcomes if not isinstance(outcome, DetectorError)]
         if not results:
             raise DetectorError(f"None of the images for {self.label!r} can be read. {self.problems[-1]}")
         return results

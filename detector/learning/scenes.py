@@ -27,7 +27,6 @@ class Scene:
         partial: it may hold unlabelled objects, so negatives come only from around its boxes.
         background: it surely holds no object, however confident a hit is.
         padding: for a crop, the pixels mirrored outwards along x and along y.
-        crowds: an ignored box may hold many objects, so that nothing inside it is a negative.
     """
 
     source: ImageSource
@@ -39,7 +38,6 @@ class Scene:
     partial: bool = False
     background: bool = False
     padding: tuple[int, int] | None = None
-    crowds: bool = True
 
     @property
     def is_crop(self) -> bool:

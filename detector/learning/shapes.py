@@ -1,8 +1,12 @@
 """What the labelled boxes say about windows, sizes and crowding."""
 
+import dataclasses
+
 import numpy as np
 
-from detector.features.cells import CELL, pixels_for
+from detector.features.cells import BORDER, CELL
+from detector.features.maps import FeatureMap, GradientCells
+from detector.learning.plan import Plan, StagePlan
 from detector.learning.scenes import Scene
 from detector.scanning import boxes as geometry
 from detector.scanning.component import SizeRange
@@ -10,6 +14,7 @@ from detector.scanning.stage import UNLIMITED
 from detector.scanning.window import Window
 
 MOST_SHAPES = 4
+OBJECTS_PER_POSE = 60
 ASPECT_TOLERANCE = 0.3
 """A window serves boxes whose aspect ratio is within this of its own, in natural logarithms."""
 
@@ -45,13 +50,52 @@ def affordable_cells(sizes: np.ndarray, wanted: float) -> float:
     return float(np.clip(1.5 * small, min(SMALLEST_AREA, wanted), wanted))
 
 
-def cell_window(log_aspect: float, cells: float, margin: float) -> Window:
-    """A window of whole cells, with the border that they need, around an object of this shape and area."""
+def cell_window(log_aspect: float, cells: float, margin: float, feature_map: FeatureMap) -> Window:
+    """A window of the map's whole cells and their border, around an object of this shape.
+
+    The object's area and the margin count cells of 4×4 pixels, whatever the map.
+    """
     size = np.sqrt(cells) * np.exp([log_aspect / 2, -log_aspect / 2])
     size *= min(max(THINNEST / size.min(), 1), LONGEST / size.max())
     size = np.maximum(size, 0.5)
-    columns, rows = (max(round(length + 2 * margin), 3) for length in size)
-    return Window(pixels_for(columns), pixels_for(rows), float(size[0] * CELL), float(size[1] * CELL))
+    width, height = (
+        feature_map.pixels_for(max(round((length + 2 * margin) * CELL / feature_map.stride), 3))
+        for length in size
+    )
+    return Window(width, height, float(size[0] * CELL), float(size[1] * CELL))
+
+
+def template_windows(scenes: list[Scene], plan: Plan) -> list[Window]:
+    sizes = object_sizes(scenes)
+    aspects, cells = log_aspects(sizes), affordable_cells(sizes, plan.template_cells)
+    if plan.augmentation.rotate > 45:  # a turned object's box may then be as wide as it was tall
+        aspects = np.concatenate([aspects, -aspects, aspects * 0])
+    margin = plan.template_margin * _has_context(scenes)
+    return [cell_window(aspect, cells, margin, plan.feature_map) for aspect in choose_aspects(aspects)]
+
+
+def stage_window(scenes: list[Scene], plan: StagePlan) -> Window:
+    if plan.size:
+        (width, height), fill = plan.size, plan.fill if _has_context(scenes) else 1
+        window = Window(width + 2 * BORDER, height + 2 * BORDER, fill * width, fill * height)
+    else:
+        aspect = float(np.median(log_aspects(object_sizes(scenes))))
+        window = cell_window(aspect, plan.cells, plan.margin * _has_context(scenes), GradientCells())
+    if plan.padded:
+        return window
+    return dataclasses.replace(window, width=window.width - 2 * BORDER, height=window.height - 2 * BORDER)
+
+
+def _has_context(scenes: list[Scene]) -> bool:
+    """Crops show nothing around the object, so windows learned mostly from them must not look there."""
+    return 2 * sum(len(s.objects) for s in scenes if not s.is_crop) >= sum(len(s.objects) for s in scenes)
+
+
+def count_poses(scenes: list[Scene], window_shapes: int, plan: Plan) -> int:
+    """The templates for each window shape."""
+    objects = sum(len(scene.objects) for scene in scenes) * (1 + plan.augmentation.mirror)
+    by_data = min(objects // (OBJECTS_PER_POSE * window_shapes), 2, MOST_SHAPES // window_shapes)
+    return plan.poses or max(by_data, min(round(plan.augmentation.rotate / 15), 8), 1)
 
 
 def choose_size_range(scenes: list[Scene], template_height: float) -> SizeRange:

@@ -7,19 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
+from detector.base.cores import use_cores
 from detector.base.errors import DetectorError, InvalidValueError
 from detector.base.progress import Progress, silent
+from detector.features.registry import Features, make_representation
 from detector.io.dataset import UNNAMED, Dataset
 from detector.io.files import find_images
 from detector.io.images import ImageSource
 from detector.io.labels.reading import DatasetSource, read_dataset
 from detector.learning import advice
-from detector.learning.classes import train_class
+from detector.learning.backgrounds import stock_backgrounds
+from detector.learning.cascades import CascadeLearner
 from detector.learning.options import plan_for
 from detector.learning.plan import Plan
 from detector.learning.scenes import Scene, background_scene, scenes_of
-from detector.learning.stock import stock_backgrounds
-from detector.learning.workers import start_workers
 from detector.model import Detector
 from detector.scanning import boxes as geometry
 from detector.scanning.scanner import RIVAL_OVERLAP
@@ -38,7 +39,8 @@ def train(
     mirror: bool = True,
     rotate: float | None = None,
     window: tuple[int, int] | None = None,
-    features: str | None = None,
+    map: str | None = None,
+    features: Features | None = None,
     classifier: str | None = None,
     kernel: str | None = None,
     select: int | None = None,
@@ -58,6 +60,7 @@ def train(
         mirror: a mirrored object is still of its class.
         rotate: also learn objects turned by up to so many degrees either way.
         window: the width and height, in pixels, at which the kernel stage sees an object.
+        map: the SPEC of the feature map that is scanned for candidates.
         features, classifier, kernel, select: SPECs for the kernel stage, and how many features it keeps.
         label_frame: see `detector train --help`.
         jobs: the number of threads. Default: one for each core.
@@ -66,7 +69,7 @@ def train(
     Raises:
         DetectorError: if the data or an option cannot be used; the message says why.
     """
-    plan = plan_for(mirror, rotate, window, features, classifier, kernel, select)
+    plan = plan_for(mirror, rotate, window, features, classifier, kernel, select, map)
     wanted = [labels] if isinstance(labels, str) else list(dict.fromkeys(labels or ()))
     data = read_training_set(dataset, wanted, label_frame)
     wanted = _check_labels(data, wanted)
@@ -97,8 +100,8 @@ def train_to_plan(
         raise InvalidValueError(f"The seed must be 0 or more, not {seed}.")
     problems, notes, held_out, components = list(dataset.problems), [], {}, []
     empty_scenes = _background_scenes(backgrounds, problems)
-    has_network = any("network" in stage.features for stage in plan.stages)
-    with start_workers(jobs) as workers:
+    has_network = any(make_representation(stage.features).has_network for stage in plan.stages)
+    with use_cores(jobs):
         for label in labels:
             scenes = scenes_of(dataset, label, partial_labels, problems) + empty_scenes
             objects = sum(len(scene.objects) for scene in scenes)
@@ -108,7 +111,7 @@ def train_to_plan(
             if _lacks_negatives(scenes):
                 scenes += [background_scene(image) for image in stock_backgrounds()]
                 notes.append(advice.lack_of_backgrounds(label))
-            component, figures = train_class(label, scenes, plan, workers, seed, progress, problems)
+            component, figures = CascadeLearner(label, scenes, plan, seed, progress, problems).learn()
             components.append(dataclasses.replace(component, rivals=_rivals(dataset, label, labels)))
             notes += advice.advise(label, objects, figures, has_network)
             if figures:

@@ -14,7 +14,9 @@ import numpy as np
 from detector.learning.plan import Augmentation
 from detector.learning.scenes import Scene
 from detector.scanning import boxes as geometry
-from detector.scanning.component import SizeRange
+from detector.scanning.cascade import Candidates, gather, run_stages
+from detector.scanning.component import Component, SizeRange
+from detector.scanning.dense import scan_levels
 from detector.scanning.pyramid import Pyramid
 
 MOST_SCANNED_PIXELS = 8_000_000
@@ -38,6 +40,10 @@ class View:
     low: float
     high: float
     share: float
+
+    def candidates(self, component: Component) -> Candidates:
+        found = scan_levels(self.pyramid, component.searches(self.low, self.high))
+        return run_stages(self.pyramid, component.stages, gather(found))
 
 
 class Viewer:
@@ -67,9 +73,8 @@ class Viewer:
         area = (augmentation.pixels if augmentation else MOST_SCANNED_PIXELS) * (low / self._scan_height) ** 2
         share = min(area / (pixels.size / 3), 1.0)
         pixels, boxes = _part(pixels, boxes, count, area, random)
-        low *= max(
-            math.sqrt(pixels.size / 3 / area), 1.0
-        )  # a part grown to hold a large object is scanned coarsely
+        # A part that grew to hold a large object is scanned coarsely.
+        low *= max(math.sqrt(pixels.size / 3 / area), 1.0)
         if augmentation is not None:
             pixels, boxes = _reshape(pixels, boxes, count, low, augmentation, random)
             pixels = _retouch(pixels, augmentation, random)

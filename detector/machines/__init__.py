@@ -6,6 +6,8 @@ _MODULES = {
     "ACC": "ensembles",
     "GradientSelector": "selection",
     "KernelMachine": "machine",
+    "LinearSVM": "primal",
+    "NystroemSVM": "primal",
     "RegularizationNetwork": "regression",
     "SVDD": "svdd",
     "SupportVectorRegression": "regression",

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from detector.base.records import Record, get, get_array, get_float, require
+from detector.machines.basis import KernelBasis
 from detector.machines.kernels.algebra import Kernel
 from detector.machines.kernels.pairs import Pairs, Points, SomePairs, row_blocks, row_dots
 from detector.machines.kernels.registry import kernel_from_record
@@ -30,6 +31,13 @@ class Decision:
 
     def _score(self, x: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+    def expand(self, features: np.ndarray) -> np.ndarray:
+        """The features with any that it derives from them, for a box regression to share."""
+        return features
+
+    def score_expanded(self, expanded: np.ndarray) -> np.ndarray:
+        return self(expanded)
 
     def to_record(self) -> Record:
         raise NotImplementedError
@@ -86,6 +94,69 @@ class QuadraticDecision(Decision):
     def from_record(cls, record: object) -> Self:
         weights = get_array(record, "weights", (None,))
         return cls(get_array(record, "matrix", (len(weights),) * 2), weights, get_float(record, "offset"))
+
+
+class ReducedDecision(Decision):
+    """Σ_k scales[k] (axes[:, k]·x)² + weights·x + offset: a quadratic form cut down to its main axes."""
+
+    name = "reduced"
+
+    def __init__(self, axes: np.ndarray, scales: np.ndarray, weights: np.ndarray, offset: float) -> None:
+        self.axes = axes
+        self.scales = scales
+        self.weights = weights
+        self.offset = float(offset)
+        self.dimension = len(weights)
+
+    def _score(self, x: np.ndarray) -> np.ndarray:
+        along = x @ _like(x, self.axes)
+        return np.square(along, out=along) @ _like(x, self.scales) + x @ _like(x, self.weights) + self.offset
+
+    def to_record(self) -> Record:
+        arrays = {key: _single(vars(self)[key]) for key in ("axes", "scales", "weights")}
+        return {"name": self.name, **arrays, "offset": self.offset}
+
+    @classmethod
+    def from_record(cls, record: object) -> Self:
+        axes = get_array(record, "axes", (None, None))
+        scales, weights = (
+            get_array(record, "scales", axes.shape[1:]),
+            get_array(record, "weights", axes.shape[:1]),
+        )
+        return cls(axes, scales, weights, get_float(record, "offset"))
+
+
+class NystroemDecision(Decision):
+    """A decision on the kernel values at a basis's centres, followed by the features themselves."""
+
+    name = "nystroem"
+
+    def __init__(self, basis: KernelBasis, inner: Decision) -> None:
+        self.basis = basis
+        self.inner = inner
+        self.dimension = len(basis.axes)
+
+    def _score(self, x: np.ndarray) -> np.ndarray:
+        scores = np.empty(len(x), x.dtype)
+        for rows in row_blocks(len(x), self.inner.dimension):
+            scores[rows] = self.inner(self.expand(x[rows]))
+        return scores
+
+    def expand(self, features: np.ndarray) -> np.ndarray:
+        return self.basis.expand(features)
+
+    def score_expanded(self, expanded: np.ndarray) -> np.ndarray:
+        return self.inner(expanded)
+
+    def to_record(self) -> Record:
+        return {"name": self.name, "basis": self.basis.to_record(), "inner": self.inner.to_record()}
+
+    @classmethod
+    def from_record(cls, record: object) -> Self:
+        basis = KernelBasis.from_record(get(record, "basis", dict))
+        inner = decision_from_record(get(record, "inner", dict))
+        require(inner.dimension == len(basis.centres) + len(basis.axes), "its weights do not fit its centres")
+        return cls(basis, inner)
 
 
 class _OverVectors(Decision):
@@ -207,7 +278,15 @@ class EnsembleDecision(_OverVectors):
 
 _DECISIONS: dict[str, type[Decision]] = {
     kind.name: kind
-    for kind in (LinearDecision, QuadraticDecision, KernelDecision, BallDecision, EnsembleDecision)
+    for kind in (
+        LinearDecision,
+        QuadraticDecision,
+        ReducedDecision,
+        NystroemDecision,
+        KernelDecision,
+        BallDecision,
+        EnsembleDecision,
+    )
 }
 
 

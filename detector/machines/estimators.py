@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -65,6 +66,33 @@ def checked_examples(
     return _finite(features), targets
 
 
+def checked_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(count)
+    weights = np.asarray(sample_weight, float)
+    require(weights.shape == (count,), f"sample_weight has shape {weights.shape}, not ({count},).")
+    require(np.all(np.isfinite(weights) & (weights >= 0)), "Sample weights must be finite and not negative.")
+    require(weights.any(), "Every sample weight is zero; at least one must be above zero.")
+    return weights
+
+
+def class_weighted(class_weight: Any, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each example's own weight times that of its class."""
+    if class_weight is None:
+        return counts
+    classes, indices = np.unique(y, return_inverse=True)
+    if class_weight == "balanced":
+        totals = np.bincount(indices, counts)
+        return counts * (totals.sum() / len(classes) / np.where(totals > 0, totals, 1))[indices]
+    require(isinstance(class_weight, dict), "class_weight must be a dict, 'balanced' or None.")
+    try:
+        by_class = compute_class_weight(class_weight, classes=classes, y=y)
+    except ValueError as error:
+        raise InvalidValueError(str(error)) from None
+    require(np.all(np.isfinite(by_class) & (by_class > 0)), "Class weights must be above zero.")
+    return counts * by_class[indices]
+
+
 def fitted_kernel(estimator: Any, x: np.ndarray, weights: np.ndarray | None = None) -> Kernel:
     """The kernel that an estimator's `kernel`, `sigma` and `degree` ask for on these examples."""
     check_positive("sigma", estimator.sigma, optional=True)
@@ -92,11 +120,15 @@ def check_definite(kernel: Kernel, free_offset: bool) -> None:
     )
 
 
-def warn_of_trouble(solutions: Iterable[Solution]) -> None:
-    solutions = list(solutions)
-    if not all(solution.converged for solution in solutions):
+def warn_of_early_stop(converged: bool) -> None:
+    if not converged:
         message = "The solver stopped short of the optimum. Scale the features, lower C, or raise max_iter."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def warn_of_trouble(solutions: Iterable[Solution]) -> None:
+    solutions = list(solutions)
+    warn_of_early_stop(all(solution.converged for solution in solutions))
     if any(solution.cache_overflowed for solution in solutions):
         message = (
             "The Gram matrix did not fit in memory, so rows were computed again and again. "

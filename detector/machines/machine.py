@@ -4,10 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from detector.base.errors import InvalidValueError
 from detector.base.records import require
 from detector.machines.certificate import Certificate, certify
 from detector.machines.collapse import collapse
@@ -18,6 +16,8 @@ from detector.machines.estimators import (
     check_definite,
     check_positive,
     checked_examples,
+    checked_weights,
+    class_weighted,
     fitted_kernel,
     warn_of_trouble,
 )
@@ -111,7 +111,7 @@ class KernelMachine(TwoClassMachine):
         """Solve the problem. A weight of 2 counts an example twice, and a weight of 0 leaves it out."""
         x, y = checked_examples(self, X, y)
         signs = self._learn_classes(y)
-        counts = _checked_weights(sample_weight, len(y))
+        counts = checked_weights(sample_weight, len(y))
         weights = self.example_weights(y, counts)
         rows = np.flatnonzero(weights)
         require(
@@ -150,7 +150,7 @@ class KernelMachine(TwoClassMachine):
         x, signs, alpha = x.astype(float), self._signs(y), np.zeros(len(x))
         alpha[self.support_] = signs[self.support_] * self.dual_coef_
         margins = signs * KernelDecision(self.kernel_, x[self.support_], self.dual_coef_, self.intercept_)(x)
-        costs = self.C_ * self.example_weights(y, _checked_weights(sample_weight, len(y)))
+        costs = self.C_ * self.example_weights(y, checked_weights(sample_weight, len(y)))
         seen = costs > 0
         require(not alpha[~seen].any(), "The certificate needs the weights that the fit was given.")
         return certify(
@@ -194,27 +194,4 @@ class KernelMachine(TwoClassMachine):
         return Problem(kernel, **{name: getattr(self, name) for name in names})
 
     def example_weights(self, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Each example's own weight times that of its class."""
-        if self.class_weight is None:
-            return counts
-        classes, indices = np.unique(y, return_inverse=True)
-        if self.class_weight == "balanced":
-            totals = np.bincount(indices, counts)
-            return counts * (totals.sum() / len(classes) / np.where(totals > 0, totals, 1))[indices]
-        require(isinstance(self.class_weight, dict), "class_weight must be a dict, 'balanced' or None.")
-        try:
-            by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
-        except ValueError as error:
-            raise InvalidValueError(str(error)) from None
-        require(np.all(np.isfinite(by_class) & (by_class > 0)), "Class weights must be above zero.")
-        return counts * by_class[indices]
-
-
-def _checked_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(count)
-    weights = np.asarray(sample_weight, float)
-    require(weights.shape == (count,), f"sample_weight has shape {weights.shape}, not ({count},).")
-    require(np.all(np.isfinite(weights) & (weights >= 0)), "Sample weights must be finite and not negative.")
-    require(weights.any(), "Every sample weight is zero; at least one must be above zero.")
-    return weights
+        return class_weighted(self.class_weight, y, counts)

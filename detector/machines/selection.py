@@ -1,5 +1,6 @@
 """Feature selection by how strongly the decision function depends on each feature."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,26 +11,50 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
 
 from detector.base.records import require
+from detector.machines.decisions import EnsembleDecision, NystroemDecision
 from detector.machines.estimators import check_positive, checked_examples
 from detector.machines.kernels.pairs import Pairs, Points, row_blocks
 from detector.machines.machine import KernelMachine
-from detector.machines.tuning import Classifier, Tuned
+from detector.machines.primal import LinearSVM
+from detector.machines.tuning import Classifier, Tuned, machines_of
 
 
-def feature_importances(fitted: Classifier | Tuned, within: float | None = None) -> np.ndarray:
-    """For each feature, Σ |∂f/∂x| over the support vectors, or over those where |f + b| ≤ `within`."""
+def feature_importances(fitted: Classifier | Tuned, x: np.ndarray, within: float | None = None) -> np.ndarray:
+    """For each feature, Σ |∂f/∂x| over the support vectors, or over those where |f + b| ≤ `within`.
+
+    `x` holds the examples that it was fitted to.
+    """
     check_is_fitted(fitted)
     machine = fitted.estimator_ if isinstance(fitted, Tuned) else fitted
-    vectors = places = np.asarray(machine.support_vectors_, float)
+    is_primal = isinstance(machines_of(machine)[0], LinearSVM)
+    support = (
+        np.flatnonzero(machine.margins_ <= max(machine.margins_.min(), 1)) if is_primal else machine.support_
+    )
     if within is not None:
-        places = vectors[np.abs(machine.margins_[machine.support_]) <= within + 1e-3]
-        require(len(places), f"No support vector has an output within {within} of zero; raise `within`.")
-    points, terms, importances = Points(vectors), machine.terms(), np.zeros(vectors.shape[1])
-    for rows in row_blocks(len(places), max(vectors.shape)):
-        pairs = Pairs(places[rows], points)
-        gradients = sum(kernel.gradient(pairs, terms[kernel][None]) for kernel in terms)
-        importances += np.abs(gradients).sum(axis=0)
+        support = support[np.abs(machine.margins_[support]) <= within + 1e-3]
+        require(len(support), f"No support vector has an output within {within} of zero; raise `within`.")
+    gradients = _primal_gradients(machine.decision_) if is_primal else _kernel_gradients(machine)
+    importances = np.zeros(x.shape[1])
+    for rows in row_blocks(len(support), max(len(support), x.shape[1])):
+        importances += np.abs(gradients(x[support[rows]].astype(float))).sum(axis=0)
     return importances
+
+
+def _kernel_gradients(machine: Any) -> Callable[[np.ndarray], np.ndarray]:
+    points, terms = Points(np.asarray(machine.support_vectors_, float)), machine.terms()
+
+    def gradients(x: np.ndarray) -> np.ndarray:
+        pairs = Pairs(x, points)
+        return np.sum([kernel.gradient(pairs, terms[kernel][None]) for kernel in terms], axis=0)
+
+    return gradients
+
+
+def _primal_gradients(decision: Any) -> Callable[[np.ndarray], np.ndarray]:
+    linear: Any = decision.inner if isinstance(decision, NystroemDecision) else decision
+    weights = linear.weights @ linear.vectors if isinstance(linear, EnsembleDecision) else linear.weights
+    at_centres, plain = np.split(weights, [len(weights) - decision.dimension])
+    return lambda x: plain + (decision.basis.gradients(x, at_centres) if len(at_centres) else 0 * x)
 
 
 def most_important(importances: np.ndarray, count: int) -> np.ndarray:
@@ -44,7 +69,7 @@ class GradientSelector(SelectorMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : the KernelMachine, VCC, ACC or Tuned to fit and examine; a Gaussian SVM by default.
+    estimator : the machine, VCC, ACC or Tuned to fit and examine; a Gaussian SVM by default.
     count : how many features to keep; half by default.
     within : look only at support vectors where |f + b| is at most this.
 
@@ -69,11 +94,11 @@ class GradientSelector(SelectorMixin, BaseEstimator):
         estimator = KernelMachine() if self.estimator is None else self.estimator
         require(
             isinstance(estimator, Classifier | Tuned),
-            f"GradientSelector takes a KernelMachine, VCC, ACC or Tuned, not {estimator!r}.",
+            f"GradientSelector takes a machine, VCC, ACC or Tuned, not {estimator!r}.",
         )
         check_positive("within", self.within, optional=True)
         self.estimator_ = clone(estimator).fit(x, y)
-        self.importances_ = feature_importances(self.estimator_, self.within)
+        self.importances_ = feature_importances(self.estimator_, x, self.within)
         self._kept = most_important(
             self.importances_, -(-x.shape[1] // 2) if self.count is None else self.count
         )

@@ -83,9 +83,9 @@ def _by_representation(
 
 
 def _worst(comparison: Comparison, sign: int) -> list[Picture]:
-    """The test windows of one class that the winner likes least in that class."""
+    """The test windows of one class that the winner puts furthest on the wrong side of zero."""
     test, scores = comparison.test, comparison.results[0].run.scores
-    members = np.flatnonzero(test.y == sign)
+    members = np.flatnonzero((test.y == sign) & ((scores > 0) != (sign > 0)))
     worst = members[np.argsort(sign * scores[members], kind="stable")[:_MISTAKES]]
     return [_picture(test.pixels[i], f"{scores[i]:+.2f}  {test.names[i]}") for i in worst]
 

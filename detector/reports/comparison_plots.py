@@ -1,4 +1,4 @@
-"""The plots of a comparison. Their text is SPECs, which are plain."""
+"""The plots of a comparison. Their text is SPECs and class names, which are plain."""
 
 from collections.abc import Mapping
 
@@ -24,12 +24,23 @@ def draw_curves(axes: Axes, curves: Mapping[str, Figures]) -> None:
     """ROC curves by name, over the false-positive rates that their test set can measure."""
     ticks = [1.0, *next(iter(curves.values())).detection_rates]
     rates = np.geomspace(ticks[-1], 1, _CURVE_POINTS)
+    drawn: list[np.ndarray] = []
     for index, (name, figures) in enumerate(curves.items()):
         colour, dashes = line_style(index)
-        heights = [figures.roc.detection_rate(rate) for rate in rates]
+        heights = np.array([figures.roc.detection_rate(rate) for rate in rates])
+        # The first lies on top, and later ones are wider, so that a curve shows beside any that it equals.
+        layer = {"zorder": 3 + len(curves) - index, "linewidth": 1.6 + 1.4 * _covers(heights, drawn)}
         axes.plot(
-            rates, heights, label=name, color=colour, linestyle=dashes, drawstyle="steps-post", clip_on=False
+            rates,
+            heights,
+            label=name,
+            color=colour,
+            linestyle=dashes,
+            drawstyle="steps-post",
+            clip_on=False,
+            **layer,
         )
+        drawn.append(heights)
     axes.set(
         xscale="log",
         xlim=(ticks[-1], 1),
@@ -40,6 +51,11 @@ def draw_curves(axes: Axes, curves: Mapping[str, Figures]) -> None:
     axes.set_xticks(ticks, ["all", *(f"1 in {1 / rate:,.0f}" for rate in ticks[1:])])
     axes.grid(color="#e6eaee")
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _covers(heights: np.ndarray, drawn: list[np.ndarray]) -> int:
+    """How many of the curves drawn so far would hide this one."""
+    return sum(np.allclose(heights, other, rtol=0, atol=1e-9) for other in drawn)
 
 
 def speed_plot(curves: Mapping[str, Figures], microseconds: list[float]) -> Figure:

@@ -1,7 +1,8 @@
 """Everything that finds one class of object."""
 
 import math
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -75,6 +76,9 @@ class Component:
 
     def searches(self, low: float, high: float) -> list[Search]:
         return [Search(template, low, high, self.levels_per_octave) for template in self.templates]
+
+    def with_last_stage(self, **changes: Any) -> "Component":
+        return replace(self, stages=(*self.stages[:-1], replace(self.stages[-1], **changes)))
 
     def to_record(self) -> Record:
         return {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detector.features.cells import BORDER, CELL, cell_maps, pixels_for
+from detector.features.maps import FeatureMap
 from detector.scanning.pyramid import Pyramid
 from detector.scanning.template import Template
 from detector.scanning.window import Window
@@ -54,31 +54,36 @@ def level_steps(
 
 
 def scan_levels(pyramid: Pyramid, searches: Sequence[Search]) -> list[np.ndarray]:
-    """For each search, a row for each candidate: its box in the image's pixels, and its score."""
-    levels: dict[float, list[int]] = defaultdict(list)
+    """For each search, a row for each candidate: its box in the image's pixels, and its score.
+
+    Templates that name the same feature map share it on every level that they both scan.
+    """
+    levels: dict[tuple[float, FeatureMap], list[int]] = defaultdict(list)
     for index, search in enumerate(searches):
         limits = (search.low, search.high, search.levels_per_octave, pyramid.width, pyramid.height)
         for step in level_steps(search.template.window, *limits):
-            levels[step].append(index)
+            levels[step, search.template.feature_map].append(index)
     found: list[list[np.ndarray]] = [[np.zeros((0, 5))] for _ in searches]
-    for step, indices in sorted(levels.items()):
+    for (step, _), indices in sorted(levels.items(), key=lambda level: level[0][0]):
         for which, rows in _scan_level(pyramid, step, [searches[index].template for index in indices]):
             found[indices[which]].append(rows)
     return [np.concatenate(parts) for parts in found]
 
 
-def _positions(length: float, cells: int, object_length: float) -> tuple[int, int]:
+def _positions(length: float, cells: int, object_length: float, stride: int) -> tuple[int, int]:
     """The first position of a window along one side, and the position past its last, in cells."""
-    reach = (cells - object_length / CELL) / 2 + OVERHANG * object_length / CELL
+    reach = (cells - object_length / stride) / 2 + OVERHANG * object_length / stride
     first = -round(reach)
-    return first, max(round(length / CELL - cells + reach), first) + 1
+    return first, max(round(length / stride - cells + reach), first) + 1
 
 
 def _scan_level(pyramid: Pyramid, step: float, templates: list[Template]) -> Iterator[tuple[int, np.ndarray]]:
+    feature_map = templates[0].feature_map
+    stride, border = feature_map.stride, feature_map.border
     shapes = [template.filters.shape[1:3] for template in templates]
     spans = [
-        _positions(pyramid.height / step, rows, template.window.object_height)
-        + _positions(pyramid.width / step, columns, template.window.object_width)
+        _positions(pyramid.height / step, rows, template.window.object_height, stride)
+        + _positions(pyramid.width / step, columns, template.window.object_width, stride)
         for template, (rows, columns) in zip(templates, shapes, strict=True)
     ]
     tops, bottoms, lefts, rights = zip(*spans, strict=True)
@@ -92,13 +97,15 @@ def _scan_level(pyramid: Pyramid, step: float, templates: list[Template]) -> Ite
             columns = max(
                 min(end, tile_left + TILE + 1) + shape[1] for end, shape in zip(rights, shapes, strict=True)
             )
-            size = pixels_for(columns - 1 - left), pixels_for(rows - 1 - top)
-            cells = cell_maps(pyramid.region(left * CELL - BORDER, top * CELL - BORDER, *size, step))[0]
+            size = feature_map.pixels_for(columns - 1 - left), feature_map.pixels_for(rows - 1 - top)
+            cells = feature_map.grids(
+                pyramid.region(left * stride - border, top * stride - border, *size, step)
+            )[0]
             core = (tile_top - top, tile_top + TILE - top, tile_left - left, tile_left + TILE - left)
             for index, (template, span) in enumerate(zip(templates, spans, strict=True)):
                 found = template.candidates(
                     cells, (span[0] - top, span[1] - top, span[2] - left, span[3] - left), core
                 )
                 if len(found):
-                    found[:, :4] = (found[:, :4] + (left, top, left, top)) * (CELL * step)
+                    found[:, :4] = (found[:, :4] + (left, top, left, top)) * (stride * step)
                     yield index, found

@@ -18,10 +18,11 @@ LOWEST_SCORE = -0.75
 PIXELS_AT_ONCE = 1_000_000
 
 
-def scan_every_window(pyramid: Pyramid, stage: Stage, low: float, high: float) -> Candidates:
+def scan_every_window(pyramid: Pyramid, stage: Stage, low: float, high: float, stride: int = 0) -> Candidates:
+    """The windows that the stage does not rule out. A `stride`, in pixels, looks at fewer than all."""
     window = stage.window
     object_size = np.array([window.object_width, window.object_height])
-    stride = max(int(object_size.min() // POSITIONS_PER_OBJECT), 1)
+    stride = stride or max(int(min(*object_size, window.width, window.height) // POSITIONS_PER_OBJECT), 1)
     margin_x, margin_y = np.maximum(((window.width, window.height) - object_size) // 2, 0).astype(int)
     boxes, scores = [np.zeros((0, 4))], [np.zeros(0)]
     for step in level_steps(window, low, high, LEVELS_PER_OCTAVE, pyramid.width, pyramid.height):

@@ -21,7 +21,8 @@ class Stage:
     """A representation, a classifier and a rejection threshold.
 
     Attributes:
-        refiner: (features + 1, 4) linear map, offsets last, to the steps that refine a box; or None.
+        refiner: the linear map, offsets last, from `decision.expand`'s features to the four steps that
+            refine a box; or None.
         carry: the share of a candidate's new score that comes from its score so far.
         threshold: the new score that a candidate needs to go on.
         gate: the score so far that a candidate needs to be looked at. The others go on as they are.
@@ -44,8 +45,10 @@ class Stage:
         for start in range(0, len(boxes), batch):
             part = slice(start, start + batch)
             crops = self.window.crops(pyramid, boxes[part])
-            features = self.representation.transform(mirror(crops) if self.mirrored else crops)
-            scores[part] = self.decision(features)
+            features = self.decision.expand(
+                self.representation.transform(mirror(crops) if self.mirrored else crops)
+            )
+            scores[part] = self.decision.score_expanded(features)
             if self.refiner is not None:
                 steps[part] = features @ self.refiner[:-1] + self.refiner[-1]
         if self.mirrored:
@@ -69,14 +72,14 @@ class Stage:
         window = Window.from_record(get(record, "window", dict))
         representation = Chain.from_record(get(record, "representation", dict))
         decision = decision_from_record(get(record, "classifier", dict))
-        shape = representation.transform(np.zeros((1, window.height, window.width, 3), np.uint8)).shape
-        require(shape == (1, decision.dimension), "a stage's classifier does not fit its representation")
-        refiner = None if record.get("refiner") is None else get_array(record, "refiner", (shape[1] + 1, 4))
-        carry = get_float(record, "carry", 0, 1)
-        threshold, gate = (
-            get_float(record, "threshold"),
-            get_float(record, "gate"),
+        blank = representation.transform(np.zeros((1, window.height, window.width, 3), np.uint8))
+        require(
+            blank.shape == (1, decision.dimension), "a stage's classifier does not fit its representation"
         )
+        shape = (decision.expand(blank).shape[1] + 1, 4)
+        refiner = None if record.get("refiner") is None else get_array(record, "refiner", shape)
+        carry = get_float(record, "carry", 0, 1)
+        threshold, gate = get_float(record, "threshold"), get_float(record, "gate")
         return cls(
             window, representation, decision, refiner, carry, threshold, gate, get(record, "mirrored", bool)
         )

@@ -1,6 +1,6 @@
 """The first stage: a linear machine at every position of a feature map."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from detector.base.compiling import compiled, compiled_step
 from detector.base.records import Record, get, get_array, get_float, require
 from detector.base.simd import load16, total, zeros16
-from detector.features.cells import CHANNELS, aligned, cells_in, pixels_for
+from detector.features.cells import CHANNELS, aligned
+from detector.features.maps import FeatureMap, GradientCells, map_from_record
 from detector.scanning.boxes import LARGEST_STEP
 from detector.scanning.window import Window
 
@@ -23,12 +24,14 @@ class Template:
     Attributes:
         filters: (5, rows, columns, channels).
         threshold: the score that a window needs to become a candidate.
+        feature_map: the map whose cells they weigh.
     """
 
     window: Window
     filters: np.ndarray
     offsets: np.ndarray
     threshold: float
+    feature_map: FeatureMap = field(default_factory=GradientCells)
 
     @cached_property
     def _aligned_filters(self) -> np.ndarray:
@@ -36,7 +39,13 @@ class Template:
 
     def scores(self, cells: np.ndarray) -> np.ndarray:
         """The score of the window at each position of a (rows, columns, channels) map."""
-        return _correlate(cells, self._aligned_filters, self.offsets[0], 0, len(cells), 0, cells.shape[1])
+        return self._scores_in(cells, (0, len(cells), 0, cells.shape[1]))
+
+    def _scores_in(self, cells: np.ndarray, span: tuple[int, int, int, int]) -> np.ndarray:
+        if self.feature_map.channels == CHANNELS:
+            return _correlate(cells, self._aligned_filters, self.offsets[0], *span)
+        planes = np.ascontiguousarray(cells.transpose(2, 0, 1))
+        return _correlate_planes(planes, self._aligned_filters[0], self.offsets[0], *span)
 
     def candidates(
         self, cells: np.ndarray, span: tuple[int, int, int, int], core: tuple[int, int, int, int]
@@ -46,12 +55,13 @@ class Template:
         Windows are scored at the positions in `span` and may be reported at those in `core`. Both
         give the first row, the row past the last, the first column and the column past the last.
         """
-        scores = _correlate(cells, self._aligned_filters, self.offsets[0], *span)
-        size = (self.window.object_width / 4, self.window.object_height / 4)
+        scores, stride = self._scores_in(cells, span), self.feature_map.stride
+        size = (self.window.object_width / stride, self.window.object_height / stride)
         return _peaks(cells, self._aligned_filters, self.offsets, scores, self.threshold, *core, *size)
 
     def to_record(self) -> Record:
         return {
+            "map": self.feature_map.to_record(),
             "window": self.window.to_record(),
             "filters": self.filters,
             "offsets": self.offsets,
@@ -61,17 +71,34 @@ class Template:
     @classmethod
     def from_record(cls, record: Record) -> "Template":
         window = Window.from_record(get(record, "window", dict))
-        rows, columns = cells_in(window.height), cells_in(window.width)
-        whole_cells = (pixels_for(rows), pixels_for(columns)) == (window.height, window.width)
-        require(whole_cells and min(rows, columns) >= 1, "a template's window is not made of whole cells")
-        filters = get_array(record, "filters", (5, rows, columns, CHANNELS))
-        return cls(window, filters, get_array(record, "offsets", (5,)), get_float(record, "threshold"))
+        # Format version 1 knew only one map.
+        feature_map = map_from_record(record["map"]) if "map" in record else GradientCells()
+        rows, columns = feature_map.cells_in(window.height), feature_map.cells_in(window.width)
+        require(
+            min(rows, columns) >= 1
+            and (feature_map.pixels_for(rows), feature_map.pixels_for(columns))
+            == (window.height, window.width),
+            "a template's window is not made of whole cells",
+        )
+        filters = get_array(record, "filters", (5, rows, columns, feature_map.channels))
+        offsets, threshold = get_array(record, "offsets", (5,)), get_float(record, "threshold")
+        return cls(window, filters, offsets, threshold, feature_map)
 
 
 @compiled_step
 def _dot(cells: np.ndarray, filters: np.ndarray, which: int, row: int, column: int) -> float:
-    rows, length = filters.shape[1], filters.shape[2] * CHANNELS
-    even, odd = zeros16(), zeros16()
+    rows, columns, channels = filters.shape[1:]
+    if channels != CHANNELS:
+        value = np.float32(0)
+        for dy in range(rows):
+            values, line = (
+                cells[row + dy, column : column + columns].reshape(-1),
+                filters[which, dy].reshape(-1),
+            )
+            for i in range(len(line)):
+                value += values[i] * line[i]
+        return float(value)
+    even, odd, length = zeros16(), zeros16(), columns * CHANNELS
     for dy in range(rows):
         at, weights = ((row + dy) * cells.shape[1] + column) * CHANNELS, (which * rows + dy) * length
         for i in range(0, length, CHANNELS):
@@ -81,9 +108,30 @@ def _dot(cells: np.ndarray, filters: np.ndarray, which: int, row: int, column: i
 
 
 @compiled
+def _correlate_planes(
+    planes: np.ndarray, weights: np.ndarray, offset: float, top: int, bottom: int, left: int, right: int
+) -> np.ndarray:
+    """For a map of few channels, a weight at a time. Zeros cost nothing, so selected features are quick."""
+    height, width = max(planes.shape[1] - len(weights) + 1, 0), max(planes.shape[2] - weights.shape[1] + 1, 0)
+    scores = np.full((height, width), -np.inf, np.float32)
+    top, bottom, left, right = max(top, 0), min(bottom, height), max(left, 0), max(min(right, width), 0)
+    downs, acrosses, channels = np.nonzero(weights)
+    for y in range(top, bottom):
+        line = scores[y, left:right]
+        line[:] = offset
+        for tap in range(len(downs)):
+            dy, dx, channel = downs[tap], acrosses[tap], channels[tap]
+            weight, values = weights[dy, dx, channel], planes[channel, y + dy, left + dx :]
+            for x in range(len(line)):
+                line[x] += weight * values[x]
+    return scores
+
+
+@compiled
 def _correlate(
     cells: np.ndarray, filters: np.ndarray, offset: float, top: int, bottom: int, left: int, right: int
 ) -> np.ndarray:
+    """For a map of CHANNELS channels, which fill whole vectors."""
     rows, length = filters.shape[1], filters.shape[2] * CHANNELS
     height, width = max(cells.shape[0] - rows + 1, 0), max(cells.shape[1] - filters.shape[2] + 1, 0)
     scores = np.full((height, width), -np.inf, np.float32)

@@ -20,6 +20,10 @@ class Window:
     object_width: float
     object_height: float
 
+    @property
+    def aspect(self) -> float:
+        return self.object_width / self.object_height
+
     def crops(self, pyramid: Pyramid, boxes: np.ndarray) -> np.ndarray:
         margin = (self.width / self.object_width, self.height / self.object_height)
         framed = geometry.around(geometry.centres(boxes), geometry.sizes(boxes) * margin)

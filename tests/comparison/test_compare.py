@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 import detector
 from detector.comparison import pictures
 from detector.comparison.cutting import Cutter
-from detector.comparison.sides import choose_window, make_sides
+from detector.comparison.splitting import choose_window, make_sides
 from detector.features import Haar
 from detector.io.dataset import Dataset, LabelledImage
 from detector.io.labels.reading import read_dataset
@@ -68,7 +68,7 @@ def test_a_representation_sees_each_window_once_however_many_runs_use_it(monkeyp
     monkeypatch.setattr(Haar, "_filter", counting)
     options = {"classifier": "svm:C=1,svm:C=2", "kernel": "linear", "select": [5, 10]}
     assert len(detector.compare(spotted(), features="haar:magnitude=false", **options).results) == 6
-    assert sum(seen) == 120
+    assert sum(seen[1:]) == 120  # the first call is the trial on noise
 
 
 def test_the_seed_fixes_the_figures_and_the_worker_count_does_not():

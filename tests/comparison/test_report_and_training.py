@@ -18,6 +18,7 @@ import detector
 from detector.cli import main
 from detector.io.labels.reading import read_dataset
 from detector.learning import trainer
+from detector.learning.plan import Bootstrap
 from detector.scanning.boxes import iou
 
 LABEL = "<b>ring's</b> $HOME"
@@ -46,7 +47,7 @@ def finds_a_ring(model, exhaustive=False):
 
 def test_the_report_ends_with_a_command_that_trains_the_winner(tmp_path, monkeypatch, capsys, quick_training):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("detector.comparison.sides._PIXELS_OF_TEST_NEGATIVES", 300 * 16 * 16)
+    monkeypatch.setattr("detector.comparison.splitting._PIXELS_OF_TEST_NEGATIVES", 300 * 16 * 16)
     save_scenes(Path("my rings"), 12)
     choices = (
         "--features equalize+pca:components=12,haar:support=8+sigmoid --select 40 --window 16x16 --seed 3"
@@ -78,9 +79,10 @@ def test_the_report_ends_with_a_command_that_trains_the_winner(tmp_path, monkeyp
     model, winner = detector.load("winner.safetensors"), metrics["runs"][0]
     stage = model.describe()["classes"][0]["stages"][-1]
     specs = (winner["features"], "vcc:members=3:C=1", "polynomial:degree=2", winner["select"])
-    assert planner.call_args.args[-4:] == specs and command.endswith("--seed 3")
+    assert planner.call_args.args[3:7] == specs and command.endswith("--seed 3")
     steps = re.sub(r":[^+]*", "", winner["features"]) + "+columns" * bool(winner["select"])
     assert (stage["window"], stage["features"]) == ("16x16", steps)
+    assert len(model.describe()["classes"][0]["stages"]) == 2
     assert model.labels == (LABEL,) and finds_a_ring(model)
 
 
@@ -111,8 +113,8 @@ def test_every_representation_and_classifier_trains_saves_loads_and_scans(featur
     turn = FEATURES.index(features) + CLASSIFIERS.index(classifier)
     options = {"kernel": KERNELS[turn % len(KERNELS)], "select": 8 if turn % 5 == 3 else None}
     [stage] = trainer.plan_for(window=(20, 20), features=features, classifier=classifier, **options).stages
-    stages = (replace(stage, samples=300, rounds=1),)
-    plan = replace(shapes.QUICK_PLAN, objects=12, template_samples=200, stages=stages)
+    stages = (replace(stage, samples=300, rounds=1, passes=1, bootstrap=Bootstrap(1, views=3, stride=4)),)
+    plan = replace(shapes.QUICK_PLAN, objects=24, template_samples=200, stages=stages)
     model = trainer.train_to_plan(read_dataset(shapes.scenes(6)), ["ring"], plan, jobs=1)
     model.save(tmp_path / "model.safetensors")
     loaded = detector.load(tmp_path / "model.safetensors")

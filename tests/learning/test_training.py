@@ -10,7 +10,7 @@ from detector.cli import main
 from detector.io.dataset import Dataset, LabelledImage
 from detector.learning import shapes as window_shapes
 from detector.learning.plan import Augmentation
-from detector.learning.sampling import Samples
+from detector.learning.sampling import Samples, trusted
 from detector.learning.scenes import Scene, hold_out
 from detector.learning.views import Viewer
 from detector.scanning.boxes import iou
@@ -94,7 +94,7 @@ def test_unlabelled_objects_are_still_found():
 def test_confident_doubtful_negatives_are_dropped():
     suspicion = np.array([-np.inf, 0.2, 1.4])
     samples = Samples(np.zeros((3, 1)), np.full(3, -1), np.zeros((3, 4)), np.arange(3), suspicion)
-    assert samples.without_suspects(np.array([0.5, 1.0, 1.5, -np.inf])).scenes.tolist() == [0, 1]
+    assert trusted([(samples, np.array([0.5, 1.0, 1.5, -np.inf]))]).scenes.tolist() == [0, 1]
 
 
 def test_a_damaged_image_is_skipped_and_named(tmp_path):

@@ -44,7 +44,7 @@ def test_importances_are_summed_slopes_at_the_support_vectors():
     np.testing.assert_allclose(selector.importances_, slopes, rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", [n for n in CLASSIFIERS if n != "linear_svm"])
 def test_every_named_classifier_learns(name):
     (x, y), (held, truth) = rings(200), rings(300, seed=1)
     classifier = make_classifier(name).fit(x.astype("f"), y)
@@ -97,6 +97,10 @@ def test_select_features_ranks_fitted_and_unfitted_alike():
         ("svm:C=big", "linear", "C must be"),
         ("vcc:members=2.5", "linear", "whole number"),
         ("rlsc", "multiquadric", "offset='free'"),
+        ("vcc:subsample=1.5", "linear", "share up to 1.0"),
+        ("vcc:machine=forest", "linear", "must be one of"),
+        ("nystroem:centres=0", "gaussian", "centres must be"),
+        ("nystroem", "tanh", "positive semidefinite"),
         ("svm", "cubic", "No kernel"),
     ],
 )

@@ -11,16 +11,24 @@ from detector.base.compiling import compiled
 
 
 def fit_squared_hinge(
-    x: np.ndarray, y: np.ndarray, costs: np.ndarray, tolerance: float = 0.05, seed: int = 0
-) -> tuple[np.ndarray, float]:
-    """Weights and offset that minimise ½‖w‖² + Σ costs·max(0, 1 − y·f)². Rows of cost 0 are left out."""
+    x: np.ndarray,
+    y: np.ndarray,
+    costs: np.ndarray,
+    tolerance: float = 0.05,
+    sweeps: int = 300,
+    seed: int = 0,
+) -> tuple[np.ndarray, int, bool]:
+    """The weights, offset last, that minimise ½‖w‖² + Σ costs·max(0, 1 − y·f)².
+
+    Also gives the sweeps made, and whether they reached the tolerance. Rows of cost 0 are left out.
+    """
     norms, constant = _norms(x)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(costs > 0))
     weights = np.zeros(x.shape[1], np.float32)
-    offset = _descend_hinge(
-        x, y.astype(float), costs.astype(float), norms, constant, rows, tolerance, weights
+    offset, made, converged = _descend_hinge(
+        x, y.astype(float), costs.astype(float), norms, constant, rows, float(tolerance), int(sweeps), weights
     )
-    return weights, float(offset)
+    return np.append(weights, np.float32(offset)), made, converged
 
 
 def fit_ridge(
@@ -76,18 +84,17 @@ def _descend_hinge(
     constant: float,
     rows: np.ndarray,
     tolerance: float,
+    sweeps: int,
     weights: np.ndarray,
-) -> float:
+) -> tuple[float, int, bool]:
     alphas, offset, active, last_worst = np.zeros(len(x)), 0.0, len(rows), np.inf
-    for sweep in range(300):
+    for sweep in range(sweeps):
         _shuffle(rows, active, sweep)
         whole, worst, position = active == len(rows), 0.0, 0
         while position < active:
             i = rows[position]
             gradient = y[i] * (_dot(x[i], weights) + offset) - 1 + alphas[i] / (2 * costs[i])
-            if (
-                alphas[i] == 0 and gradient > min(last_worst, 0.5) and sweep
-            ):  # far outside the margin: set aside
+            if sweep and alphas[i] == 0 and gradient > min(last_worst, 0.5):  # set aside: far past the margin
                 active -= 1
                 rows[position], rows[active] = rows[active], i
                 continue
@@ -101,9 +108,9 @@ def _descend_hinge(
         last_worst = worst
         if worst < tolerance:
             if whole:
-                break
+                return offset, sweep + 1, True
             active = len(rows)
-    return offset
+    return offset, sweeps, False
 
 
 @compiled
