@@ -209,6 +209,69 @@ def label_studio(folder):
     return write(folder / "export.json", tasks)
 
 
+def label_studio_csv(folder):
+    path = label_studio(folder)
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    table.writerow(["annotation_id", "annotator", "id", "image", "label"])
+    for number, task in enumerate(json.loads(path.read_text("utf-8"))):
+        regions = [result.pop("value") | result for result in task["annotations"][0]["result"]]
+        table.writerow([number, 1, number, task["data"]["image"], json.dumps(regions)])
+    path.unlink()
+    return write(folder / "export.csv", text.getvalue())
+
+
+def _text_files(folder, row):
+    for name, boxes in TRUTH.items():
+        path = write((folder / name).with_suffix(".txt"), "".join(row.format(*box) for box in boxes))
+    return path
+
+
+def kitti(folder):
+    write_images(folder / "training" / "image_2")
+    row = "{} 0.00 0 -1.58 {}.00 {}.00 {}.00 {}.00 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59\n"
+    return _text_files(folder / "training" / "label_2", row)
+
+
+def oid_toolkit(folder):
+    write_images(folder)
+    return _text_files(folder / "Label", "{} {}.0 {}.0 {}.0 {}.0\n")
+
+
+def open_images(folder):
+    write_images(folder / "data")
+    write(folder / "metadata" / "classes.csv", "/m/00,café\n/m/01,dog\n")
+    lines = [
+        f"{Path(name).stem},xclick,/m/0{CLASSES.index(label)},1,"
+        f"{x / WIDTH},{r / WIDTH},{y / HEIGHT},{b / HEIGHT},0\n"
+        for name, label, x, y, r, b in ROWS
+    ]
+    header = "ImageID,Source,LabelName,Confidence,XMin,XMax,YMin,YMax,IsGroupOf\n"
+    return write(folder / "labels" / "detections.csv", header + "".join(lines))
+
+
+def makesense(folder):
+    write_images(folder)
+    lines = [f"{label},{x},{y},{r - x},{b - y},{name},{WIDTH},{HEIGHT}\n" for name, label, x, y, r, b in ROWS]
+    header = "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name,image_width,image_height\n"
+    return write(folder / "labels_pets.csv", header + "".join(lines))
+
+
+def createml(folder):
+    write_images(folder)
+
+    def shape(label, x, y, r, b):
+        return {
+            "label": label,
+            "coordinates": {"x": (x + r) / 2, "y": (y + b) / 2, "width": r - x, "height": b - y},
+        }
+
+    entries = [
+        {"image": name, "annotations": [shape(*box) for box in boxes]} for name, boxes in TRUTH.items()
+    ]
+    return write(folder / "_annotations.createml.json", entries)
+
+
 WRITERS = [
     coco,
     voc,
@@ -222,6 +285,12 @@ WRITERS = [
     via_json,
     via_csv,
     label_studio,
+    label_studio_csv,
+    kitti,
+    oid_toolkit,
+    open_images,
+    makesense,
+    createml,
 ]
 """Each fills a folder, and returns a label file in it."""
 

@@ -19,6 +19,7 @@ from detector.io.labels.draft import Draft, DraftImage
 from detector.io.labels.frames import LabelFrame
 from detector.io.labels.locating import ImageFinder, absolute, lies_in, relative_name
 from detector.io.labels.parts import Purpose, choose_part, part_named
+from detector.io.labels.split_lists import SplitLists
 from detector.io.labels.values import quote
 from detector.io.labels.workbench import apply_edits
 
@@ -35,6 +36,11 @@ class _Entry:
     name: str
     part: str
 
+    def paths(self) -> list[Path]:
+        """What a list of images may know it by."""
+        images = [source for source in self.sources if isinstance(source, Path)]
+        return [*images, absolute(self.draft.file)] if self.draft.per_image else images
+
 
 def assemble(
     found: Discovery, *, purpose: Purpose, frame: LabelFrame | None, unnamed: str, keep_duplicates: bool
@@ -43,6 +49,9 @@ def assemble(
     drafts, root = found.drafts, found.root
     dataset, finder = Dataset(), ImageFinder(root)
     entries = [_locate(draft, image, root, finder) for draft in drafts for image in draft.images]
+    lists = SplitLists(root, dataset.problems)
+    for entry in entries if found.is_on_disk else []:
+        entry.part = entry.image.part or lists.part_of(entry.paths(), entry.draft.file, entry.part)
     entries = apply_edits(entries, dataset.problems)
     if within := found.within:
         entries = [entry for entry in entries if any(lies_in(source, within) for source in entry.sources)]
@@ -56,10 +65,14 @@ def assemble(
         )
     crops = [(draft, crop, crop.part or _part_of(draft, root)) for draft in drafts for crop in draft.crops]
     present = {entry.part for entry in entries} | {part for _, _, part in crops}
-    if (chosen := choose_part(present, purpose)) is not None:
+    if listing := found.chosen:
+        entries, crops = [entry for entry in entries if any(map(listing.part_of, entry.paths()))], []
+    elif (chosen := choose_part(present, purpose)) is not None:
         dataset.problems.append(_part_notice(root, present, chosen))
         entries = [entry for entry in entries if entry.part == chosen]
         crops = [crop for crop in crops if crop[2] == chosen]
+    elif purpose == "test" and "train" in present:
+        _report_training_images(found, dataset.problems)
     entries = _one_entry_per_image(entries, dataset)
     used = {id(entry.draft) for entry in entries} | {id(draft) for draft, _, _ in crops}
     for draft in drafts:
@@ -68,7 +81,7 @@ def assemble(
         if id(draft) in used or not (draft.images or draft.crops or found.within):
             dataset.problems += draft.problems
 
-    written = [box.label for entry in entries for box in entry.image.boxes]
+    written = [box.label for entry in entries for box in entry.image.boxes if box.label or not box.ignored]
     class_name = _class_names(
         written + [crop.label for _, crop, _ in crops if crop.label is not None], unnamed, dataset.problems
     )
@@ -106,6 +119,15 @@ def _part_of(draft: Draft, root: Path) -> str:
     inside = lies_in(draft.file, root)
     names = absolute(draft.file).relative_to(absolute(root)).parts if inside else (draft.file.name,)
     return part_named(names[:-1]) or ("" if draft.per_image else part_named(names[-1:]))
+
+
+def _report_training_images(found: Discovery, problems: list[str]) -> None:
+    """A test part was wanted, and the set has only one for training."""
+    if found.missing_parts:
+        raise DetectorError(f"{found.missing_parts[0]} Correct that path, or name the images' own folder.")
+    problems.append(
+        f"{found.root}: the labels have no test or validation part, so training images were used."
+    )
 
 
 def _part_notice(root: Path, present: set[str], chosen: str) -> str:
@@ -161,7 +183,7 @@ def _class_names(written: list[str], unnamed: str, problems: list[str]) -> Calla
     final[""] = next(iter(final.values())) if len(spellings) == 1 else unnamed
     if spellings and (nameless := sum(counts[label] for label, name in clean.items() if not name)):
         problems.append(f"No class is given for {nameless} of the objects; {final['']!r} was used.")
-    return lambda label: final[clean[label]]
+    return lambda label: final[clean.get(label, "")]
 
 
 def _word(name: str) -> str:
@@ -181,7 +203,7 @@ def _add_image(entry: _Entry, checker: Checker, dataset: Dataset) -> None:
     if not entry.sources:
         report(f"the image {entry.name or 'without a name'} was not found; skipped.")
     elif len(entry.sources) > 1:
-        report(f"the image {entry.name} could be {entry.sources[0]} or {entry.sources[1]}; skipped.")
+        report(f"the image {entry.name} could be {entry.sources[0]!s} or {entry.sources[1]!s}; skipped.")
     else:
         try:
             image = checker.check(

@@ -1,4 +1,4 @@
-"""Reading CSV with a row for each box: TensorFlow's, whose corners count from 1, and `detect`'s own."""
+"""Reading CSV with a row for each box: TensorFlow's (corners from 1), makesense.ai's and `detect`'s own."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ from detector.io.labels.draft import (
     from_corners,
     recorded_size,
 )
-from detector.io.labels.tables import Row, find_table
+from detector.io.labels.tables import Row, find_table, headless_table
 from detector.io.labels.values import flag, number
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -21,6 +21,16 @@ _COLUMNS = {
     "class": ("class", "label", "classname", "labelname", "category", "name"),
     **{name: (name,) for name in (*_CORNERS, *_CORNER_AND_SIZE, "difficult", "score", "error")},
 }
+_MAKESENSE_COLUMNS = {
+    "class": ("labelname",),
+    **{name: (f"bbox{name}",) for name in _CORNER_AND_SIZE},
+    "file": ("imagename",),
+    "image width": ("imagewidth",),
+    "image height": ("imageheight",),
+}
+_HEADLESS_MAKESENSE = re.compile(
+    r"\s*[^,;\t\n]*([,;\t])(-?\d+\1){4}[^,;\t\n]+\.\w{3,4}\1\d+\1\d+$", re.MULTILINE
+)
 _GROUPED_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
 
@@ -29,8 +39,20 @@ def read_tensorflow_csv(content: str, path: Path) -> Draft | None:
     rows = find_table(content, _COLUMNS, {"file", *_CORNERS}, draft)
     if rows is None:
         return None
-    _ungroup_thousands(rows, draft)
+    _ungroup_thousands(rows, [*_CORNERS, "width", "height"], draft)
     return _fill(draft, rows, _CORNERS)
+
+
+def read_makesense_csv(content: str, path: Path) -> Draft | None:
+    """Older versions write no header."""
+    draft = Draft(path, "makesense.ai CSV")
+    rows = find_table(content, _MAKESENSE_COLUMNS, {"file", *_CORNER_AND_SIZE}, draft)
+    if rows is None and _HEADLESS_MAKESENSE.match(content[:1000]):
+        rows = headless_table(content, list(_MAKESENSE_COLUMNS), draft)
+    if rows is None:
+        return None
+    _ungroup_thousands(rows, list(_MAKESENSE_COLUMNS.keys() - {"class", "file"}), draft)
+    return _fill(draft, rows, _CORNER_AND_SIZE)
 
 
 def read_results_csv(content: str, path: Path) -> Draft | None:
@@ -49,24 +71,22 @@ def _fill(draft: Draft, rows: list[Row], box_columns: tuple[str, ...]) -> Draft:
             draft.report(f"the row {row.written} names no image; skipped.")
             continue
         image = images.setdefault(cells["file"], DraftImage([cells["file"]]))
-        if box_columns == _CORNERS:
-            image.size = image.size or recorded_size(cells.get("width"), cells.get("height"))
+        sides = ("width", "height") if box_columns == _CORNERS else ("image width", "image height")
+        image.size = image.size or recorded_size(*map(cells.get, sides))
         if any(values):  # a row without a box lists an image without objects
             edges = (
                 from_corners(values, origin=1) if box_columns == _CORNERS else from_corner_and_size(values)
             )
             image.boxes.append(
-                DraftBox(cells.get("class", ""), edges, row.written, flag(cells.get("difficult")))
+                DraftBox(cells.get("class", ""), edges, row.written, difficult=flag(cells.get("difficult")))
             )
     draft.images = list(images.values())
     return draft
 
 
-def _ungroup_thousands(rows: list[Row], draft: Draft) -> None:
+def _ungroup_thousands(rows: list[Row], columns: list[str], draft: Draft) -> None:
     """Among whole numbers that never reach 1000, `1,024` or `1.024` is a spreadsheet's 1024."""
-    places = [
-        (row.cells, name) for row in rows for name in (*_CORNERS, "width", "height") if row.cells.get(name)
-    ]
+    places = [(row.cells, name) for row in rows for name in sorted(columns) if row.cells.get(name)]
     grouped = [(cells, name) for cells, name in places if _GROUPED_THOUSANDS.fullmatch(cells[name])]
     others = [cells[name] for cells, name in places if not _GROUPED_THOUSANDS.fullmatch(cells[name])]
     if grouped and all(value.lstrip("-").isdecimal() and number(value) < 1000 for value in others):

@@ -8,7 +8,7 @@ import numpy as np
 
 from detector.io.dataset import LabelledImage
 from detector.io.images import ImageSource
-from detector.io.labels.draft import DraftImage, Edges
+from detector.io.labels.draft import DraftBox, DraftImage, Edges, around_turned
 from detector.io.labels.frames import LabelFrame, exif_orientation, turn_upright, upright_size
 from detector.io.orientation import turned_size
 
@@ -35,12 +35,12 @@ class Checker:
         to_upright = self._transform(entry, source, size, report)
         boxes, seen = [], set()
         for box in entry.boxes:
-            edges, problem = _mend(box.edges, to_upright, size)
+            edges, problem = _mend(to_upright(box), size)
             if problem:
                 report(f"the box {box.written} {problem}.")
             if edges is None:
                 continue
-            row = (edges, self.class_name(box.label), box.ignored)
+            row = (edges, self.class_name(box.label), box.ignored or box.difficult, box.difficult)
             if row in seen:
                 report(f"the box {box.written} is a duplicate, and counts once in training and evaluation.")
             if row not in seen or self.keep_duplicates:
@@ -55,11 +55,12 @@ class Checker:
             background=entry.background and not boxes,
             partial=entry.partial,
             size=size,
+            difficult=np.array([row[3] for row in boxes], bool),
         )
 
     def _transform(
         self, entry: DraftImage, source: ImageSource, size: Size, report: Report
-    ) -> Callable[[Edges], Edges]:
+    ) -> Callable[[DraftBox], Edges]:
         """The function from the label file's coordinates to pixels of the upright image."""
         frame = self.frame or (LabelFrame.STORED if entry.stored_frame else LabelFrame.UPRIGHT)
         if entry.workbench:  # whatever the folder's older labels were drawn on
@@ -73,9 +74,13 @@ class Checker:
             elif problem := _size_problem(entry, entry.size, source, (width, height), frame):
                 report(problem)
         across, down = width / units[0], height / units[1]
-        return lambda box: turn_upright(
-            (box[0] * across, box[1] * down, box[2] * across, box[3] * down), orientation, size
-        )
+
+        def to_upright(box: DraftBox) -> Edges:
+            left, top, right, bottom = box.edges
+            scaled = left * across, top * down, right * across, bottom * down
+            return turn_upright(around_turned(scaled, box.degrees), orientation, size)
+
+        return to_upright
 
 
 def _size_problem(
@@ -94,9 +99,9 @@ def _size_problem(
     return "" if math.isclose(recorded[0] / recorded[1], size[0] / size[1], rel_tol=0.01) else f"{problem}."
 
 
-def _mend(written: Edges, to_upright: Callable[[Edges], Edges], size: Size) -> tuple[Edges | None, str]:
+def _mend(edges: Edges, size: Size) -> tuple[Edges | None, str]:
     """The box to use, if any, and what was wrong with it, if anything."""
-    left, top, right, bottom = edges = to_upright(written)
+    left, top, right, bottom = edges
     if not all(map(math.isfinite, edges)):
         return None, "lacks a value or has one that is not a number; skipped"
     problems = []

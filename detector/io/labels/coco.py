@@ -3,16 +3,29 @@
 from pathlib import Path
 from typing import Any
 
+from detector.base.errors import DetectorError
 from detector.io.labels.draft import (
+    IGNORE_ATTRIBUTES,
     Draft,
     DraftBox,
     DraftImage,
     Edges,
     around_points,
+    around_turned,
     from_corner_and_size,
     recorded_size,
 )
 from detector.io.labels.values import fields, flag, identifier, items, number, quote, records, text
+
+_OTHER_TASKS = ("captions", "person_keypoints", "stuff", "panoptic")
+
+
+def is_overshadowed(path: Path, instances: set[Path]) -> bool:
+    """Whether it is one of the files that COCO ships beside the boxes in these `instances_*.json`."""
+    if path.name.startswith("image_info"):
+        return any(other.parent == path.parent for other in instances)
+    tasks = (task for task in _OTHER_TASKS if path.name.startswith(f"{task}_"))
+    return any(path.with_name(path.name.replace(task, "instances", 1)) in instances for task in tasks)
 
 
 def read_coco(document: Any, path: Path) -> Draft | None:
@@ -36,6 +49,12 @@ def read_coco(document: Any, path: Path) -> Draft | None:
                 f"{quote(image.references[0])} has the id {quote(key)} of an earlier image; skipped."
             )
     annotations = records(document.get("annotations"))
+    if annotations and not any({"bbox", "segmentation"} & set(annotation) for annotation in annotations):
+        raise DetectorError(f"{path} is COCO, but its annotations have no boxes.")
+    if masks := _masks_marked_as_crowds(annotations):
+        draft.report(f"{len(masks)} masks have iscrowd, as CVAT gives every mask; they were read as objects.")
+        for annotation in masks:
+            annotation["iscrowd"] = False
     draft.predicted = bool(annotations) and all("score" in annotation for annotation in annotations)
     for annotation in annotations:
         written = f"{quote(annotation.get('bbox'))} (annotation {quote(annotation.get('id'))})"
@@ -49,10 +68,7 @@ def read_coco(document: Any, path: Path) -> Draft | None:
                 f"the box {written} has the category {quote(category)}, which is not listed; skipped."
             )
         else:
-            ignored = flag(annotation.get("iscrowd")) or flag(annotation.get("ignore"))
-            images[key].boxes.append(
-                DraftBox(names.get(category) or category, _edges(annotation), written, ignored)
-            )
+            images[key].boxes.append(_box(annotation, names.get(category) or category, written))
     if frames:
         draft.report(f"{len(frames)} entries are frames of a video or later pages, not image files; skipped.")
     draft.images = list(images.values())
@@ -70,8 +86,26 @@ def _image(record: dict[str, Any]) -> DraftImage:
     )
 
 
-def _edges(annotation: dict[str, Any]) -> Edges:
+def _masks_marked_as_crowds(annotations: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """CVAT's annotations are known by their `occluded` attribute. No true set has nothing but crowds."""
+    masks = [one for one in annotations if flag(one.get("iscrowd")) and fields(one.get("segmentation"))]
+    if len(masks) == len(annotations) > 1:
+        return masks
+    return [mask for mask in masks if "occluded" in fields(mask.get("attributes"))]
+
+
+def _box(annotation: dict[str, Any], label: str, written: str) -> DraftBox:
+    attributes = fields(annotation.get("attributes"))
+    is_marked = flag(annotation.get("iscrowd")) or flag(annotation.get("ignore"))
+    is_difficult = flag(attributes.get("difficult")) or (is_marked and flag(annotation.get("difficult")))
+    is_ignored = is_marked or is_difficult or any(flag(attributes.get(name)) for name in IGNORE_ATTRIBUTES)
+    return DraftBox(label, _edges(annotation, attributes), written, is_ignored, is_difficult)
+
+
+def _edges(annotation: dict[str, Any], attributes: dict[str, Any]) -> Edges:
+    """CVAT writes a turned box unturned, with its rotation. An outline is written as it lies."""
     if box := annotation.get("bbox"):
-        return from_corner_and_size(items(box))
+        degrees = 0 if annotation.get("segmentation") else number(attributes.get("rotation") or 0)
+        return around_turned(from_corner_and_size(items(box)), degrees)
     outline = [value for polygon in items(annotation.get("segmentation")) for value in items(polygon)]
     return around_points(outline[::2], outline[1::2])

@@ -35,8 +35,9 @@ def write_coco(dataset: Dataset, path: Path) -> None:
         listed.append(
             record | {key: True for key in marks if marks[key]} | ({"done": False} if image.partial else {})
         )
-        for (left, top, right, bottom), label, ignored in zip(
-            image.xyxy.tolist(), image.labels, image.ignored, strict=True
+        difficult = np.zeros_like(image.ignored) if image.difficult is None else image.difficult
+        for (left, top, right, bottom), label, ignored, is_difficult in zip(
+            image.xyxy.tolist(), image.labels, image.ignored, difficult, strict=True
         ):
             box = [round(value, 4) for value in (left, top, right - left, bottom - top)]
             annotations.append(
@@ -48,6 +49,7 @@ def write_coco(dataset: Dataset, path: Path) -> None:
                     "area": round(box[2] * box[3], 4),
                     "iscrowd": int(ignored),
                 }
+                | ({"difficult": True} if ignored and is_difficult else {})
             )
     document = {
         "info": {},

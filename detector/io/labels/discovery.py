@@ -1,15 +1,17 @@
 """Finding the labels that a user means by naming a folder or a file."""
 
-import re
+import string
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from detector.base.errors import DetectorError
 from detector.io.files import walk
 from detector.io.images import IMAGE_SUFFIXES
 from detector.io.labels import opencv, yolo
+from detector.io.labels.coco import is_overshadowed
 from detector.io.labels.crop_folders import read_crop_folders
 from detector.io.labels.draft import Draft
 from detector.io.labels.formats import FORMAT_NAMES, LABEL_SUFFIXES, read_label_file
@@ -19,14 +21,17 @@ from detector.io.labels.locating import (
     ImageFinder,
     absolute,
     children,
+    counterpart,
     fold,
     is_file,
     is_folder,
     is_image,
     lies_in,
 )
-from detector.io.labels.parsing import read_text
 from detector.io.labels.parts import is_part, part_named
+from detector.io.labels.split_lists import SplitList, set_listed_by
+from detector.io.labels.text_folders import read_text_folders
+from detector.io.labels.unread_labels import SUSPECT_SUFFIXES, signs_of_labels
 from detector.io.labels.workbench import WORKBENCH_FILE
 from detector.io.labels.yolo_config import YAML_SUFFIXES, YoloConfig, is_config, listed_images, read_config
 
@@ -41,6 +46,8 @@ class Discovery:
         root: the folder from which images are named.
         images: all the images in the folder that the user named.
         within: that folder, if the labels lie outside it and may cover other images too.
+        chosen: the list of a part's images, if the user named that.
+        missing_parts: a sentence for each part that the labels name, but that is not there.
     """
 
     root: Path
@@ -48,6 +55,9 @@ class Discovery:
     problems: list[str] = field(default_factory=list)
     images: list[Path] = field(default_factory=list)
     within: Path | None = None
+    is_on_disk: bool = True
+    chosen: SplitList | None = None
+    missing_parts: list[str] = field(default_factory=list)
 
 
 def discover(path: Path) -> Discovery:
@@ -64,8 +74,10 @@ def discover(path: Path) -> Discovery:
 def _read_files(paths: Iterable[Path], problems: list[str], config: YoloConfig | None = None) -> list[Draft]:
     """The drafts of those that are label files. One that is broken does not stop the others."""
     drafts, texts = [], {}
+    paths = [path for path in paths if path.suffix.lower() in LABEL_SUFFIXES]
+    instances = {path for path in paths if path.name.startswith("instances_")}
     for path in paths:
-        if path.suffix.lower() not in LABEL_SUFFIXES or not is_file(path):
+        if not is_file(path) or is_overshadowed(path, instances):
             continue
         try:
             result = read_label_file(path)
@@ -76,7 +88,7 @@ def _read_files(paths: Iterable[Path], problems: list[str], config: YoloConfig |
             drafts.append(result)
         elif path.suffix.lower() == ".txt" and not is_config(path):
             texts[path] = result
-    return drafts + yolo.read_yolo(texts, config, problems)
+    return drafts + read_text_folders(texts, config, problems)
 
 
 def _in_folder(folder: Path) -> Discovery:
@@ -90,30 +102,21 @@ def _in_folder(folder: Path) -> Discovery:
     found.drafts = [draft for draft in drafts if not draft.predicted] or drafts
     if len(found.drafts) < len(drafts):
         found.problems += [f"{draft.file} holds detections; left out." for draft in drafts if draft.predicted]
-    if not found.drafts and found.images:
-        _look_outside(found)
-    return found if found.drafts else _as_crops(found, files)
+    outside = _look_outside(found) if not found.drafts and found.images else []
+    return found if found.drafts else _as_crops(found, outside)
 
 
-def _as_crops(found: Discovery, files: list[Path]) -> Discovery:
+def _as_crops(found: Discovery, outside: list[Path]) -> Discovery:
     """Images without labels are crops, unless there are signs of labels that could not be read."""
     crops = read_crop_folders(found.root, found.images)
-    if not any(crop.label is None for crop in crops.crops):
-        names = {fold(image.name) for image in found.images}
-        causes = [problem.removesuffix(_SKIPPED) for problem in found.problems] or [
-            f"{path} names its images, but is not {FORMAT_NAMES}. If the images are crops, move it away."
-            for path in files
-            if path.suffix.lower() in (".json", ".xml", ".csv") and is_file(path) and _mentions(path, names)
-        ]
-        if causes or not found.images:
-            causes = causes[:2] or [f"It needs images, or labels as {FORMAT_NAMES}."]
-            raise DetectorError(" ".join([f"{found.root} holds no labels that can be read.", *causes]))
+    has_negatives = any(crop.label is None for crop in crops.crops)
+    inside = [found.root / name for name in walk(str(found.root), SUSPECT_SUFFIXES)]
+    signs = signs_of_labels(found.images, inside + outside + found.images, has_negatives)
+    causes = [problem.removesuffix(_SKIPPED) for problem in found.problems[:2] if not has_negatives]
+    if (causes := causes or list(islice(signs, 1))) or not found.images:
+        causes = causes or [f"It needs images, or labels as {FORMAT_NAMES}."]
+        raise DetectorError(" ".join([f"{found.root} holds no labels that can be read.", *causes]))
     return Discovery(found.root, [crops], found.problems)
-
-
-def _mentions(path: Path, names: set[str]) -> bool:
-    words = re.split(r"[\"'<>,;/\\\t\n]", fold(read_text(path)[0][:100_000]))
-    return not names.isdisjoint(words)
 
 
 def _from_listing(folder: Path, files: list[Path]) -> Discovery | None:
@@ -126,21 +129,21 @@ def _from_listing(folder: Path, files: list[Path]) -> Discovery | None:
     return None
 
 
-def _look_outside(found: Discovery) -> None:
-    """A folder such as `images/` or `train/` often has its labels next to it."""
+def _look_outside(found: Discovery) -> list[Path]:
+    """A folder such as `images/` often has its labels next to it. Returns the files there that are none."""
     folder = absolute(found.root)
     holders = [folder.parent, *([folder.parent.parent] if fold(folder.parent.name) in IMAGE_FOLDERS else [])]
     beside = [path for holder in holders for path in children(holder)]
-    if not (fold(folder.name) in IMAGE_FOLDERS or is_part(folder.name) or len(holders) > 1):
+    is_usual = fold(folder.name) in {*IMAGE_FOLDERS, "data"} or is_part(folder.name.rstrip(string.digits))
+    if not (is_usual or len(holders) > 1):
         beside = [path for path in beside if fold(folder.name) in fold(path.stem)]
     beside = [path for path in beside if part_named([path.name]) in ("", part_named(folder.parts[-2:]))]
     label_folders = {path for path in beside if fold(path.name) in LABEL_FOLDERS}
     image_folders = {image.parent for image in found.images}
-    label_folders |= set(filter(None, (yolo.counterpart(path, "images", "labels") for path in image_folders)))
+    label_folders |= set(filter(None, (counterpart(path, "images", "labels") for path in image_folders)))
     problems: list[str] = []
-    drafts = _read_files(
-        beside + [path for each in sorted(label_folders) for path in children(each)], problems
-    )
+    files = beside + [path for each in sorted(label_folders) for path in children(each)]
+    drafts = _read_files(files, problems)
     finder = ImageFinder(folder)
     for draft in drafts:
         sources = (
@@ -153,6 +156,8 @@ def _look_outside(found: Discovery) -> None:
             found.drafts.append(draft)
     if found.drafts:
         found.within, found.problems = folder, found.problems + problems
+    understood = {draft.file for draft in drafts}
+    return [path for path in files if path.suffix.lower() in SUSPECT_SUFFIXES and path not in understood]
 
 
 def _from_config(path: Path) -> Discovery | None:
@@ -161,9 +166,9 @@ def _from_config(path: Path) -> Discovery | None:
     config = read_config(path, found.problems)
     if config is None:
         return None
-    parts = listed_images(config, found.problems)
+    parts, found.missing_parts = listed_images(config, found.problems)
     folders = dict.fromkeys(
-        yolo.counterpart(each, "images", "labels") or each
+        counterpart(each, "images", "labels") or each
         for each in dict.fromkeys(image.parent for image in parts)
     )
     files = [file for folder in folders for file in children(folder)]
@@ -183,6 +188,10 @@ def _from_file(path: Path) -> Discovery:
     if isinstance(draft, Draft) and not draft.per_image and draft.format != opencv.FORMAT:
         found.drafts = [draft]
         return found
+    if not isinstance(draft, Draft) and not yolo.has_yolo_rows(draft) and (folder := set_listed_by(path)):
+        found = _in_folder(folder)
+        found.chosen, found.images = SplitList([path], found.problems), []
+        return found
     others = [other for other in children(path.parent) if other.name != path.name]
     if isinstance(draft, Draft) and draft.format == opencv.FORMAT:
         lists = _read_files(
@@ -198,7 +207,8 @@ def _from_file(path: Path) -> Discovery:
     drafts = _read_files(alike, found.problems)
     own = next((each for each in drafts if each.file == path), None)
     if own is None:
-        raise DetectorError(f"{path} is not a label file in a known format: {FORMAT_NAMES}.")
+        refusal = f"{path} is not a label file in a known format: {FORMAT_NAMES}."
+        raise DetectorError(" ".join([refusal, *found.problems[:1]]))
     found.drafts = [each for each in drafts if each.format == own.format]
     if len(found.drafts) > 1:
         found.problems.append(f"{path} labels one image, so the {own.format} files beside it were read too.")

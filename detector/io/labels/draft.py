@@ -14,16 +14,25 @@ from detector.io.labels.values import number
 Edges = tuple[float, float, float, float]
 Point = tuple[float, float]
 UNREADABLE: Edges = (math.nan,) * 4
+IGNORE_ATTRIBUTES = ("ignore", "iscrowd", "is_crowd", "crowd")
+"""The names that users give to an attribute which marks a region to ignore."""
 
 
 @dataclass(slots=True)
 class DraftBox:
-    """A class name, which may be empty, the box's edges, and its place and values as they were written."""
+    """A class name, which may be empty, the box's edges, and its place and values as they were written.
+
+    Attributes:
+        difficult: it is one object that need not be found, whereas other ignored boxes are whole regions.
+        degrees: how far it is turned clockwise about its centre, which only the image's size can work out.
+    """
 
     label: str
     edges: Edges
     written: str
     ignored: bool = False
+    difficult: bool = False
+    degrees: float = 0.0
 
 
 @dataclass(slots=True)
@@ -118,6 +127,11 @@ def from_corner_and_size(values: Sequence[object]) -> Edges:
     return left, top, left + width, top + height
 
 
+def from_centre_and_size(values: Sequence[object]) -> Edges:
+    x, y, width, height = map(number, values)
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
 def around_points(xs: Sequence[object], ys: Sequence[object]) -> Edges:
     x, y = [number(value) for value in xs], [number(value) for value in ys]
     if not x or len(x) != len(y) or any(map(math.isnan, x + y)):
@@ -131,12 +145,25 @@ def around_ellipse(centre: Point, radii: Point, radians: float = 0.0) -> Edges:
     return centre[0] - across, centre[1] - down, centre[0] + across, centre[1] + down
 
 
-def around_turned(edges: Edges, pivot: Point, degrees: float) -> Edges:
-    """The bounds of a box that is turned clockwise about `pivot`."""
+def around_turned(edges: Edges, degrees: float, pivot: Point | None = None) -> Edges:
+    """The bounds of a box that is turned clockwise about `pivot`, or else about its centre."""
     if not degrees:
         return edges
+    pivot = pivot or ((edges[0] + edges[2]) / 2, (edges[1] + edges[3]) / 2)
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     corners = [(x - pivot[0], y - pivot[1]) for x in edges[::2] for y in edges[1::2]]
     return around_points(
         [pivot[0] + x * cos - y * sin for x, y in corners], [pivot[1] + x * sin + y * cos for x, y in corners]
     )
+
+
+def join_groups(boxes: Sequence[DraftBox], groups: Sequence[str]) -> list[DraftBox]:
+    """Shapes of one class in one group are the pieces of one object. The empty string is no group."""
+    joined: dict[object, DraftBox] = {}
+    for index, (box, group) in enumerate(zip(boxes, groups, strict=True)):
+        whole = joined.setdefault((box.label, group) if group else index, box)
+        if whole is not box:
+            whole.edges = around_points(
+                whole.edges[::2] + box.edges[::2], whole.edges[1::2] + box.edges[1::2]
+            )
+    return list(joined.values())

@@ -1,16 +1,19 @@
 """Telling a label file's format by its content."""
 
+import math
 from pathlib import Path
 
 from detector.base.errors import DetectorError
 from detector.io.labels.arrays import read_npz
-from detector.io.labels.box_csv import read_results_csv, read_tensorflow_csv
+from detector.io.labels.box_csv import read_makesense_csv, read_results_csv, read_tensorflow_csv
 from detector.io.labels.coco import read_coco
+from detector.io.labels.createml import read_createml
 from detector.io.labels.cvat import read_cvat
 from detector.io.labels.dlib import read_dlib
 from detector.io.labels.draft import Draft
-from detector.io.labels.label_studio import read_label_studio
+from detector.io.labels.label_studio import read_label_studio, read_label_studio_csv
 from detector.io.labels.labelme import read_labelme
+from detector.io.labels.open_images import read_open_images
 from detector.io.labels.opencv import read_opencv
 from detector.io.labels.parsing import guess_notice, parse_json, parse_xml, read_text
 from detector.io.labels.via import read_via_csv, read_via_json
@@ -19,17 +22,27 @@ from detector.io.labels.yolo import has_yolo_rows
 
 LABEL_SUFFIXES = frozenset({".json", ".xml", ".csv", ".tsv", ".txt", ".dat", ".lst", ".info", ".npz"})
 FORMAT_NAMES = (
-    "COCO, Pascal VOC, YOLO, dlib, OpenCV, TensorFlow CSV, LabelMe, CVAT, VIA, Label Studio or .npz"
+    "COCO, Pascal VOC, YOLO, KITTI, Open Images, CreateML, dlib, OpenCV, TensorFlow CSV, LabelMe, CVAT, "
+    "VIA, Label Studio, makesense.ai or .npz"
 )
+_LARGEST_FRACTION = 1.5  # an object may reach past the edge
 
 # Each reader returns None for a file that is not its own.
-_JSON_READERS = (read_coco, read_labelme, read_label_studio, read_via_json)
+_JSON_READERS = (read_coco, read_labelme, read_label_studio, read_createml, read_via_json)
 _XML_READERS = (read_voc, read_dlib, read_cvat)
-_TEXT_READERS = (read_via_csv, read_tensorflow_csv, read_results_csv, read_opencv)
+_TEXT_READERS = (
+    read_via_csv,
+    read_label_studio_csv,
+    read_open_images,
+    read_tensorflow_csv,
+    read_makesense_csv,
+    read_results_csv,
+    read_opencv,
+)
 
 
 def read_label_file(path: Path) -> Draft | str:
-    """The file's draft, or else its text, since a YOLO file can only be told among its neighbours."""
+    """The file's draft, or else its text, since a YOLO or KITTI file is only told among its neighbours."""
     suffix = path.suffix.lower()
     if suffix == ".npz":
         return read_npz(path)
@@ -50,4 +63,16 @@ def read_label_file(path: Path) -> Draft | str:
     draft = next(filter(None, drafts), None)
     if draft and guess:
         draft.problems.append(guess_notice(path, guess))
+    if draft:
+        _settle_units(draft)
     return draft or content
+
+
+def _settle_units(draft: Draft) -> None:
+    """Converters put fractions where a format has pixels. No true boxes all lie within the first pixel."""
+    boxes = [box for image in draft.images if not image.fractions for box in image.boxes]
+    values = [value for box in boxes for value in box.edges if not math.isnan(value)]
+    if all(abs(value) <= _LARGEST_FRACTION for value in values) and any(value % 1 for value in values):
+        draft.report("its boxes all lie between 0 and 1, so they were read as fractions of the image.")
+        for image in draft.images:
+            image.fractions = True

@@ -1,10 +1,10 @@
-"""Reading Label Studio's JSON and JSON-MIN exports, whose coordinates are percentages."""
+"""Reading Label Studio's JSON, JSON-MIN and CSV exports, whose coordinates are percentages."""
 
 import math
-import re
 from pathlib import Path
 from typing import Any
 
+from detector.base.errors import DetectorError
 from detector.io.images import IMAGE_SUFFIXES
 from detector.io.labels.draft import (
     UNREADABLE,
@@ -17,6 +17,8 @@ from detector.io.labels.draft import (
     around_turned,
     recorded_size,
 )
+from detector.io.labels.parsing import parse_json
+from detector.io.labels.tables import find_table
 from detector.io.labels.values import fields, flag, items, number, quote, records, text
 
 _LABEL_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
@@ -27,19 +29,41 @@ def read_label_studio(document: Any, path: Path) -> Draft | None:
     tasks = records(document if isinstance(document, list) else [document])
     if not any(_is_full(task) or _minimal_regions(task) for task in tasks):
         return None
-    draft = Draft(path, "Label Studio")
+    return _fill(Draft(path, "Label Studio"), tasks)
+
+
+def read_label_studio_csv(content: str, path: Path) -> Draft | None:
+    """JSON-MIN's tasks as rows, with the regions as JSON in a column that the user named."""
+    if "original_width" not in content:
+        return None
+    draft = Draft(path, "Label Studio CSV")
+    rows = find_table(content, {"id": ("annotationid", "id")}, {"id"}, draft)
+    if rows is None:
+        return None
+    tasks = []
+    for row in rows:
+        try:
+            cells = [parse_json(cell, path) if "original_width" in cell else cell for cell in row.whole]
+        except DetectorError:
+            draft.report(f"the regions of {row.written} are not valid JSON; skipped.")
+        else:
+            tasks.append({str(place): cell for place, cell in enumerate(cells)})
+    return _fill(draft, tasks) if any(map(_minimal_regions, tasks)) else None
+
+
+def _fill(draft: Draft, tasks: list[dict[str, Any]]) -> Draft:
     for task in tasks:
-        references = _references(fields(task.get("data")) or task)
-        regions = _full_regions(task, references[0], draft) if _is_full(task) else _minimal_regions(task)
+        address = _address(fields(task.get("data")) or task)
+        regions = _full_regions(task, address, draft) if _is_full(task) else _minimal_regions(task)
         if regions is None:
-            draft.report(f"the task for {quote(references[0])} has not been labelled; skipped.")
+            draft.report(f"the task for {quote(address)} has not been labelled; skipped.")
             continue
         sizes = (
             recorded_size(region.get("original_width"), region.get("original_height")) for region in regions
         )
         size = next(filter(None, sizes), None)
         boxes = [_box(region, size or (1.0, 1.0)) for region in regions]
-        draft.images.append(DraftImage(references, boxes, size=size, fractions=True))
+        draft.images.append(DraftImage([address], boxes, size=size, fractions=True))
     return draft
 
 
@@ -47,12 +71,10 @@ def _is_full(task: dict[str, Any]) -> bool:
     return isinstance(task.get("data"), dict) and ("annotations" in task or "completions" in task)
 
 
-def _references(data: dict[str, Any]) -> list[str]:
-    """The image's address, then its name without the prefix that an upload gets."""
+def _address(data: dict[str, Any]) -> str:
     values = map(text, data.values())
     pictures = (value for value in values if any(suffix in value.lower() for suffix in IMAGE_SUFFIXES))
-    address = text(data.get("image")) or next(pictures, "")
-    return [address, re.sub(r"^[0-9a-f]{8}-", "", address.rpartition("/")[2])]
+    return text(data.get("image")) or next(pictures, "")
 
 
 def _minimal_regions(task: dict[str, Any]) -> list[dict[str, Any]]:
@@ -96,4 +118,4 @@ def _pixel_edges(region: dict[str, Any], across: float, down: float) -> Edges:
         radii = number(region["radiusx"]) * across, number(region.get("radiusy")) * down
         return around_ellipse((x, y), radii, math.radians(degrees))
     right, bottom = x + number(region.get("width")) * across, y + number(region.get("height")) * down
-    return around_turned((x, y, right, bottom), (x, y), degrees)
+    return around_turned((x, y, right, bottom), degrees, pivot=(x, y))

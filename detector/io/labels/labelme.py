@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from detector.io.labels.draft import (
+    IGNORE_ATTRIBUTES,
     UNREADABLE,
     Draft,
     DraftBox,
@@ -12,10 +13,13 @@ from detector.io.labels.draft import (
     Edges,
     around_ellipse,
     around_points,
+    join_groups,
     recorded_size,
 )
 from detector.io.labels.locating import own_references
-from detector.io.labels.values import fields, flag, items, number, quote, records, text
+from detector.io.labels.values import fields, flag, identifier, items, number, quote, records, text
+
+_IGNORE = "__ignore__"
 
 
 def read_labelme(document: Any, path: Path) -> Draft | None:
@@ -24,17 +28,36 @@ def read_labelme(document: Any, path: Path) -> Draft | None:
         return None
     image = DraftImage(
         own_references(path, text(document.get("imagepath"))),
-        [_box(shape) for shape in records(document["shapes"])],
+        _boxes(records(document["shapes"])),
         size=recorded_size(document.get("imagewidth"), document.get("imageheight")),
         embedded=text(document.get("imagedata")),
     )
     return Draft(path, "LabelMe", [image], per_image=True)
 
 
+def _boxes(shapes: list[dict[str, Any]]) -> list[DraftBox]:
+    """`_background_` cuts holes in other shapes, and a point in a group is an object's keypoint."""
+    shapes = [
+        shape
+        for shape in shapes
+        if text(shape.get("label")) != "_background_"
+        and not (_group(shape) and text(shape.get("shape_type")) == "point")
+    ]
+    return join_groups(list(map(_box, shapes)), list(map(_group, shapes)))
+
+
+def _group(shape: dict[str, Any]) -> str:
+    return "" if text(shape.get("label")) == _IGNORE else identifier(shape.get("group_id"))
+
+
 def _box(shape: dict[str, Any]) -> DraftBox:
-    label = text(shape.get("label"))
-    ignored = flag(shape.get("difficult")) or flag(fields(shape.get("flags")).get("difficult"))
-    return DraftBox(label, _edges(shape), quote(shape.get("points")), ignored)
+    label, written = text(shape.get("label")), quote(shape.get("points"))
+    if label == _IGNORE:
+        return DraftBox("", _edges(shape), written, ignored=True)
+    marks = fields(shape.get("flags"))
+    is_ignored = any(flag(marks.get(name)) for name in IGNORE_ATTRIBUTES)
+    is_difficult = flag(shape.get("difficult")) or flag(marks.get("difficult"))
+    return DraftBox(label, _edges(shape), written, is_ignored, is_difficult)
 
 
 def _edges(shape: dict[str, Any]) -> Edges:

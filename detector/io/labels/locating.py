@@ -4,7 +4,7 @@ import operator
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -15,9 +15,12 @@ from detector.io.files import find_images
 from detector.io.images import IMAGE_SUFFIXES, ImageSource
 from detector.io.labels.draft import DraftImage
 from detector.io.labels.parts import part_named
+from detector.io.labels.uploads import original_stems, stem_as_uploaded
 
-IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "photos", "pictures"})
-LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "annots", "xml", "xmls", "export"})
+IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "photos", "pictures", "image_2"})
+LABEL_FOLDERS = frozenset(
+    {"labels", "label", "annotations", "annotation", "annots", "xml", "xmls", "export", "label_2"}
+)
 
 
 def fold(name: str) -> str:
@@ -66,19 +69,39 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112
 
 
+def without_image_suffix(reference: str) -> PurePosixPath:
+    path = PurePosixPath(fold(reference).replace("\\", "/"))
+    return path.with_suffix("") if path.suffix in IMAGE_SUFFIXES else path
+
+
+def shared_end(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many of their last steps two paths have in common."""
+    return len(list(takewhile(bool, map(operator.eq, first[::-1], second[::-1]))))
+
+
+def counterpart(folder: Path, old: str, new: str) -> Path | None:
+    """The folder with its last `images` changed to `labels`, or the like, if that exists."""
+    parts = absolute(folder).parts
+    places = [index for index, part in enumerate(parts) if fold(part) == old]
+    if not places:
+        return None
+    twins = (path for path in children(Path(*parts[: places[-1]])) if fold(path.name) == new)
+    return next(filter(is_folder, (twin.joinpath(*parts[places[-1] + 1 :]) for twin in twins)), None)
+
+
 class ImageFinder:
     """Looks for images on behalf of the label files under `root`."""
 
     def __init__(self, root: Path) -> None:
         self._root = absolute(root)
-        self._indexes: dict[Path, dict[str, list[Path]]] = {}
+        self._indexes: dict[tuple[Path, bool], dict[str, list[Path]]] = {}
         self._scopes: dict[tuple[Path, str], list[Path]] = {}
 
     def sources_of(self, image: DraftImage, label_file: Path, part: str = "") -> list[ImageSource]:
         """The images that fit best: one, none, or several if nothing tells them apart.
 
         A path that leads to a file is taken as it is. Otherwise the name is looked for near the labels,
-        though never in another `part` of the set.
+        though never in another `part` of the set, and at last the name that it had before Label Studio's.
         """
         if image.source is not None:
             return [absolute(image.source) if isinstance(image.source, Path) else image.source]
@@ -87,6 +110,14 @@ class ImageFinder:
             for spelling in dict.fromkeys([reference, reference.replace("\\", "/"), _from_url(reference)]):
                 found = self._follow(spelling, label_file.parent)
                 if found := found or self._search(spelling, label_file, part):
+                    return [*found]
+        for reference in map(_from_url, filter(None, image.references)):
+            name = PurePosixPath(fold(reference)).name
+            exported = without_image_suffix(name).name
+            for stem in original_stems(exported):
+                if found := self._search(
+                    stem + name.removeprefix(exported), label_file, part, as_uploaded=True
+                ):
                     return [*found]
         return []
 
@@ -99,7 +130,7 @@ class ImageFinder:
         paths = (absolute(base / reference) for base in bases)
         return next(([path] for path in paths if is_file(path) and _may_be_image(path)), [])
 
-    def _search(self, reference: str, label_file: Path, part: str) -> list[Path]:
+    def _search(self, reference: str, label_file: Path, part: str, as_uploaded: bool = False) -> list[Path]:
         wanted = PurePosixPath(fold(reference))
         stem = wanted.stem if wanted.suffix in IMAGE_SUFFIXES else wanted.name
         meant_folder = absolute(label_file.parent / reference).parent
@@ -107,7 +138,7 @@ class ImageFinder:
         if "/" in reference and meant_folder.is_relative_to(self._root) and is_folder(meant_folder):
             scopes = [meant_folder]  # the path is not stale, so a namesake elsewhere is another image
         for scope in scopes:
-            found = self._index(scope).get(stem, [])
+            found = self._index(scope, as_uploaded).get(stem, [])
             if part:
                 found = [path for path in found if self._part_of(path) in (part, "")]
             if found:
@@ -127,14 +158,14 @@ class ImageFinder:
             self._scopes[folder, part] = list(dict.fromkeys([folder, *near, self._root, *wide]))
         return self._scopes[folder, part]
 
-    def _index(self, scope: Path) -> dict[str, list[Path]]:
-        if scope not in self._indexes:
+    def _index(self, scope: Path, as_uploaded: bool) -> dict[str, list[Path]]:
+        if (scope, as_uploaded) not in self._indexes:
             index: dict[str, list[Path]] = defaultdict(list)
-            self._indexes[scope] = index
+            self._indexes[scope, as_uploaded] = index
             with suppress(DetectorError):  # a folder that cannot be listed holds nothing
                 for path in find_images(scope):
-                    index[fold(path.stem)].append(path)
-        return self._indexes[scope]
+                    index[stem_as_uploaded(fold(path.stem)) if as_uploaded else fold(path.stem)].append(path)
+        return self._indexes[scope, as_uploaded]
 
 
 def _may_be_image(path: Path) -> bool:
@@ -153,9 +184,12 @@ def _best(paths: Iterable[Path], wanted: PurePosixPath, label_file: Path) -> lis
 
     def rank(path: Path) -> tuple[int, int, int]:
         parts = [fold(part) for part in path.parts]
-        shared_end = len(list(takewhile(bool, map(operator.eq, parts[::-1], wanted.parts[::-1]))))
         beside = path.parent == label_file.parent
-        return shared_end, beside, (parts[-2] in label_path) + (parts[-2] in IMAGE_FOLDERS)
+        return (
+            shared_end(parts, wanted.parts),
+            beside,
+            (parts[-2] in label_path) + (parts[-2] in IMAGE_FOLDERS),
+        )
 
     ranks = {path: rank(path) for path in paths}
     best = max(ranks.values())

@@ -14,6 +14,8 @@ _PARTS = {
     "val": "validation",
     "valid": "validation",
     "validation": "validation",
+    "eval": "validation",
+    "holdout": "test",
     "test": "test",
     "testing": "test",
 }

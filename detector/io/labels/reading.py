@@ -46,7 +46,7 @@ def read_dataset(
     if isinstance(source, str | os.PathLike):
         name, found = os.fspath(source), discover(Path(source))
     else:
-        name, found = "The data set", Discovery(Path(), [read_memory(source)])
+        name, found = "The data set", Discovery(Path(), [read_memory(source)], is_on_disk=False)
     dataset = assemble(
         found,
         purpose=purpose,

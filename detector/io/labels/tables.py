@@ -21,9 +21,10 @@ Columns = Mapping[str, Sequence[str]]
 
 @dataclass(frozen=True)
 class Row:
-    """The wanted columns' cells, and the row as it was written, with its line number."""
+    """The wanted columns' cells, all the cells, and the row as it was written, with its line number."""
 
     cells: dict[str, str]
+    whole: list[str]
     written: str
 
 
@@ -41,6 +42,13 @@ def find_table(content: str, columns: Columns, required: set[str], draft: Draft)
             if required <= set(places):
                 return list(_rows(lines, number, delimiter, header, places, draft))
     return None
+
+
+def headless_table(content: str, columns: Sequence[str], draft: Draft) -> list[Row]:
+    """The rows of a table that has these columns and no header."""
+    delimiter = max(_DELIMITERS, key=content.lstrip().partition("\n")[0].count)
+    places = {column: place for place, column in enumerate(columns)}
+    return list(_rows(io.StringIO(content.replace("\0", "")), 0, delimiter, list(columns), places, draft))
 
 
 def _plain(header: str) -> str:
@@ -66,7 +74,7 @@ def _rows(
             if any(cells[len(header) :]):
                 draft.report(f"the row {written} has more cells than the header; skipped.")
             else:
-                yield Row({column: cells[place] for column, place in places.items()}, written)
+                yield Row({column: cells[place] for column, place in places.items()}, cells, written)
     except csv.Error as error:
         line = header_line + reader.line_num
         raise DetectorError(f"{draft.file} is not valid CSV at line {line}: {error}.") from error

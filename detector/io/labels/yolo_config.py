@@ -5,13 +5,14 @@ from pathlib import Path
 
 from detector.base.errors import DetectorError
 from detector.io.files import find_images
-from detector.io.labels.locating import absolute, children, fold, is_file, is_folder
+from detector.io.labels.locating import absolute, children, fold, is_file, is_folder, is_image
 from detector.io.labels.parsing import guess_notice, parse_yaml, read_text
-from detector.io.labels.parts import part_named
+from detector.io.labels.parts import is_part, part_named
 from detector.io.labels.values import content_lines, fields, identifier, quote, text
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _NAME_LISTS = ("classes.txt", "predefined_classes.txt", "labels.txt", "_darknet.labels")
+_PART_ORDER = ("train", "validation", "test", "")
 _LEVELS_UP = 3  # from labels/train/ or train/labels/ to the set's own folder
 
 
@@ -42,7 +43,7 @@ def read_config(path: Path, problems: list[str]) -> YoloConfig | None:
         return None
     sources = [
         (part_named([key]), text(source))
-        for key in ("train", "val", "valid", "test")
+        for key in sorted(filter(is_part, document), key=lambda key: _PART_ORDER.index(part_named([key])))
         for source in (document[key] if isinstance(document.get(key), list) else [document.get(key)])
         if text(source)
     ]
@@ -72,32 +73,48 @@ def nearest_config(folder: Path, problems: list[str]) -> YoloConfig | None:
     return None
 
 
-def listed_images(config: YoloConfig, problems: list[str]) -> dict[Path, str]:
-    """Each image's part. One that is listed for training and again for validation is for training."""
+def listed_images(config: YoloConfig, problems: list[str]) -> tuple[dict[Path, str], list[str]]:
+    """Each image's part, and why parts are missing. An image that several parts list is in the first."""
     parts: dict[Path, str] = {}
+    resolved: dict[str, Path] = {}
+    missing_parts = []
     for part, source in config.sources:
-        path = _resolve(source, config.file.parent, config.base)
+        taken = [path for written, path in resolved.items() if written != source]
+        path = _resolve(source, config.file.parent, config.base, taken)
         if path is None:
-            problems.append(f"{config.file}: the {part} images, {quote(source)}, were not found.")
+            missing_parts.append(f"{config.file}: the {part} images, {quote(source)}, were not found.")
             continue
+        resolved[source] = path
         if is_folder(path):
             images = find_images(path)
         else:
             lines = content_lines(read_text(path)[0])
-            images = [image for _, line in lines if (image := _resolve(line, path.parent, ""))]
+            images = [image for _, line in lines if (image := _resolve(line, path.parent, "", []))]
             if missing := len(lines) - len(images):
                 problems.append(f"{path}: {missing} of the images that it lists were not found; skipped.")
         for image in images:
             parts.setdefault(image, part)
-    return parts
+    problems += missing_parts
+    return parts, missing_parts
 
 
-def _resolve(written: str, folder: Path, base: str) -> Path | None:
-    """Leading folders are dropped one by one, as Roboflow's `../` and other machines' paths lead nowhere."""
+def _resolve(written: str, folder: Path, base: str, taken: list[Path]) -> Path | None:
+    """Leading folders are dropped one by one, as Roboflow's `../` and other machines' paths lead nowhere.
+
+    What is left must still be in the part that the path names, and hold none of the paths `taken` by others.
+    """
     path = Path(written.replace("\\", "/"))
     steps = [part for part in path.parts if part not in ("..", path.anchor)]
     candidates = [folder.joinpath(*steps), folder / base.replace("\\", "/") / path, folder / path]
-    candidates += [folder.joinpath(*steps[start:]) for start in range(1, len(steps))]
     if base and is_folder(folder / base):
         candidates.insert(0, candidates[1])
+    depth = 3 if is_image(path) else 2
+    named = part_named(filter(is_part, steps[-depth:]))
+    shortened = (absolute(folder.joinpath(*steps[start:])) for start in range(1, len(steps)))
+    candidates += [
+        short
+        for short in shortened
+        if named in ("", part_named(short.parts[-depth:]))
+        and not any(other.is_relative_to(short) for other in taken)
+    ]
     return next((absolute(path) for path in candidates if is_folder(path) or is_file(path)), None)

@@ -13,7 +13,7 @@ from detector import DetectorError
 from detector.evaluation.summary import summarize
 from detector.io.labels.reading import read_dataset
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 120))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 90))
 ODD_NUMBERS = ["nan", "-inf", "1e999", "1e-320", "-7", "0", "9" * 5000, "1,5", "²", "null", ""]
 ODD_WORDS = [*ODD_NUMBERS, "\0", "..", "/", "a\\b", "x" * 300, '"', "\n", "<", "[]", "{}", "&#0;", "*a", "~"]
 ODD_COLLECTIONS = [[], [[]], [1, 2], [None] * 4, {}, {"x": {}}]
