@@ -1,16 +1,21 @@
 """Compiling per-pixel loops and solvers with numba."""
 
+import hashlib
 import logging
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
 
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^(?:from|import) detector\.([\w.]+)(?: import (\([^)]*|.*))?", re.MULTILINE)
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "fastmath": {"nsz", "arcp", "contract", "reassoc"},
@@ -24,6 +29,8 @@ def compiled(function: Callable[..., Any]) -> Any:
     numba caches beside the source or, for a read-only install, in the user's cache folder. Where
     neither can be written, as in some containers, a private temporary folder serves.
     """
+    # numba names its cache after the function, and itself watches only the function's own file.
+    function.__qualname__ += f"_{_imports_digest(Path(function.__code__.co_filename))}"
     with suppress(RuntimeError):
         return numba.njit(function, cache=True, **_OPTIONS)
     with suppress(RuntimeError, OSError, AttributeError):
@@ -36,6 +43,22 @@ def compiled_step(function: Callable[..., Any]) -> Any:
     """For a function that only compiled code calls: it becomes part of its caller."""
     inner: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return numba.njit(function, **inner, **_OPTIONS)
+
+
+@cache
+def _imports_digest(source: Path) -> str:
+    """A hash of all our modules that this one imports, as their code and constants are compiled into it."""
+    texts: dict[Path, str] = {}
+    pending = [source]
+    while pending:
+        path = pending.pop()
+        if path in texts or not path.is_file():
+            continue
+        texts[path] = path.read_text("utf-8")
+        for module, names in _IMPORT.findall(texts[path]):
+            base = _PACKAGE.joinpath(*module.split("."))
+            pending += [base.with_suffix(".py"), *(base / f"{name}.py" for name in re.findall(r"\w+", names))]
+    return hashlib.sha256("".join(texts[path] for path in texts if path != source).encode()).hexdigest()[:8]
 
 
 def _private_folder() -> Path:
