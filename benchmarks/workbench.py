@@ -32,6 +32,13 @@ SHOWS_RESULT = """name => document.querySelector("#image-name").textContent === 
     && !document.querySelector("#found").textContent.includes("Looking")"""
 SHOWS_THUMBNAILS = """name => document.querySelector(`.tile[title="${name}"]`)
     && [...document.querySelectorAll(".tile img")].every(image => image.naturalWidth)"""
+SECONDS_TO_SAVE = """() => new Promise(resolve => {
+    const [status, start] = [document.querySelector("#saved"), performance.now()];
+    const stop = () => status.textContent === "Saved" && resolve((performance.now() - start) / 1000);
+    new MutationObserver(stop).observe(status, {childList: true});
+    const nudge = {key: "ArrowRight", shiftKey: true, bubbles: true};
+    document.body.dispatchEvent(new KeyboardEvent("keydown", nudge));
+})"""
 
 
 def fill_folder(folder: Path, sources: list[Path]) -> None:
@@ -57,7 +64,7 @@ def seconds(page: Page, action: Callable[[], object], condition: str, name: str 
 
 
 def report(what: str, times: list[float]) -> None:
-    print(f"{what}: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s, of {len(times)}")
+    print(f"{what}: median {statistics.median(times):.3f} s, slowest {max(times):.3f} s, of {len(times)}")
 
 
 def measure(page: Page, address: str, folder: Path) -> None:
@@ -66,10 +73,8 @@ def measure(page: Page, address: str, folder: Path) -> None:
     to_end = partial(page.eval_on_selector, "#scroller", "node => node.scrollTop = node.scrollHeight")
     jumping = seconds(page, to_end, SHOWS_THUMBNAILS, f"{IMAGES - 1:05}.jpg")
     print(f"jumping to the last thumbnails: {jumping:.2f} s")
-    is_saved = "() => document.querySelector('#saved').textContent === 'Saved'"
-    report(
-        "saving an edit", [seconds(page, partial(page.keyboard.press, "d"), is_saved) for _ in range(TRIALS)]
-    )
+    page.keyboard.press("n")
+    report("from a nudge of a box to Saved", [page.evaluate(SECONDS_TO_SAVE) for _ in range(TRIALS)])
 
     # The thumbnails are searched meanwhile, as they would be for a user. No trial's result is known before.
     seconds(page, partial(page.click, "nav >> text=Browse"), SHOWS_RESULT, "00000.jpg")

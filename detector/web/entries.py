@@ -1,24 +1,27 @@
 """One image's labels, as the page and the server exchange them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from detector.io.dataset import LabelledImage
+from detector.io.labels.workbench import PhotoMark
 
 Coordinate = Annotated[float, Field(ge=-1e12, le=1e12)]
 
 
 class Box(BaseModel):
-    """Edges are kept to a hundredth of a pixel, so that they come back from the file unchanged."""
+    """Edges are kept to a hundredth of a pixel, so that they come back from the file unchanged.
+
+    The `id` stays with a box through every edit, and tells it from the others on its image.
+    """
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
 
+    id: str = Field(min_length=1)
     label: str = Field(min_length=1)
     xyxy: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
     ignored: bool = False
@@ -32,6 +35,21 @@ class Box(BaseModel):
         return rounded
 
 
+def identified(boxes: Iterable[dict[str, Any]]) -> tuple[Box, ...]:
+    """Boxes from a file. One without an id of its own gets one from its place, the same at every reading."""
+    made: dict[str, Box] = {}
+    for box in boxes:
+        key = box.get("id") or digest([round(edge, 2) + 0.0 for edge in box["xyxy"]])[:8]
+        while key in made:
+            key += "+"
+        made[key] = Box.model_validate(box | {"id": key})
+    return tuple(made.values())
+
+
+def digest(content: object) -> str:
+    return hashlib.sha256(ascii(content).encode()).hexdigest()[:16]
+
+
 class Labels(BaseModel):
     """What the user decides about an image. `rejected` are proposals that should not come back."""
 
@@ -41,40 +59,59 @@ class Labels(BaseModel):
     done: bool = False
     rejected: tuple[Box, ...] = ()
 
+    @field_validator("boxes", "rejected")
+    @classmethod
+    def _check_ids(cls, boxes: tuple[Box, ...]) -> tuple[Box, ...]:
+        if len({box.id for box in boxes}) < len(boxes):
+            raise ValueError("two boxes have the same id")
+        return boxes
+
+    def relabelled(self, new_name: Callable[[str], str | None]) -> "Labels":
+        """With each box in the class that `new_name` gives, or left out where that gives None."""
+        if all(new_name(box.label) == box.label for box in self.boxes):
+            return self
+        named = ((box, new_name(box.label)) for box in self.boxes)
+        boxes = tuple(box.model_copy(update={"label": name}) for box, name in named if name)
+        return Labels(boxes=boxes, done=self.done, rejected=self.rejected)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An image's labels, with what else the label file records.
+
+    Attributes:
+        background, crop: as in every label format; see `DraftImage`.
+        photo: the photo that the labels were made on, if it is known.
+        imported: they are a copy of what another label file says, and were never edited here.
+    """
+
+    labels: Labels
+    size: tuple[int, int] | None = None
+    background: bool = False
+    crop: bool = False
+    photo: PhotoMark | None = None
+    imported: bool = False
+
     @cached_property
     def revision(self) -> str:
         """A hash rather than a count, so that it also holds across restarts and between two servers."""
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
-
-
-class Entry:
-    """An image's labels, with what else the label file records. `background` and `crop` are the format's."""
-
-    def __init__(
-        self,
-        labels: Labels,
-        size: tuple[int, int] | None = None,
-        background: bool = False,
-        crop: bool = False,
-    ) -> None:
-        self.labels, self.size, self.background, self.crop = labels, size, background, crop
+        return digest(self.labels.model_dump_json())
 
     @cached_property
     def shown(self) -> dict[str, Any]:
-        return {**self.labels.model_dump(), "revision": self.labels.revision, "size": self.size}
+        facts = {"revision": self.revision, "size": self.size, "imported": self.imported}
+        return self.labels.model_dump() | facts
 
-    def as_image(self, path: Path) -> LabelledImage:
-        boxes = self.labels.boxes
-        return LabelledImage(
-            path,
-            path.name,
-            xyxy=np.array([box.xyxy for box in boxes], float).reshape(-1, 4),
-            labels=np.array([box.label for box in boxes], str),
-            ignored=np.array([box.ignored for box in boxes], bool),
-            background=self.background,
-            partial=not self.labels.done,
-            size=self.size,
-        )
+    @cached_property
+    def classes(self) -> frozenset[str]:
+        """Those of which it has an object."""
+        return frozenset(box.label for box in self.labels.boxes if not box.ignored)
+
+    @cached_property
+    def lesson(self) -> str:
+        """A hash of what training and scoring take from the labels, or nothing if they take nothing."""
+        boxes = sorted((box.label, box.xyxy, box.ignored) for box in self.labels.boxes)
+        return digest((boxes, self.labels.done)) if boxes or self.labels.done else ""
 
 
 BLANK = Entry(Labels())

@@ -1,6 +1,6 @@
 """Labels that were in the folder before the workbench. They are only ever read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from detector.base.errors import DetectorError
@@ -11,7 +11,7 @@ from detector.io.labels.discovery import discover
 from detector.io.labels.draft import Draft
 from detector.io.labels.frames import LabelFrame
 from detector.io.labels.locating import lies_in, relative_name
-from detector.web.entries import Box, Entry, Labels
+from detector.web.entries import Entry, Labels, identified
 
 
 @dataclass
@@ -33,7 +33,8 @@ def read_existing(folder: Path, own_file: Path, frame: LabelFrame | None = None)
     found.images = []  # images without labels are what the user came for, and no problem
     dataset = assemble(found, purpose="all", frame=frame, unnamed=UNNAMED, keep_duplicates=False)
     entries = {
-        relative_name(source, folder): entry
+        # Labels that needed a frame are no plain copy: without it, their own file would say something else.
+        relative_name(source, folder): replace(entry, imported=frame is None)
         for source, entry in _entries(dataset)
         if isinstance(source, Path) and lies_in(source, folder)
     }
@@ -50,12 +51,14 @@ def _entries(dataset: Dataset) -> list[tuple[ImageSource, Entry]]:
     entries = []
     for image in dataset.images:
         rows = zip(image.labels.tolist(), image.xyxy.tolist(), image.ignored.tolist(), strict=True)
-        boxes = tuple(Box(label=label, xyxy=edges, ignored=ignored) for label, edges, ignored in rows)
-        entries.append((image.source, Entry(Labels(boxes=boxes), image.size, image.background)))
+        boxes = identified(dict(zip(("label", "xyxy", "ignored"), row, strict=True)) for row in rows)
+        entries.append(
+            (image.source, Entry(Labels(boxes=boxes, done=not image.partial), image.size, image.background))
+        )
     positives = [(crop, [label]) for label, crops in dataset.crops.items() for crop in crops]
     for crop, labels in [*positives, *((crop, []) for crop in dataset.negative_crops)]:
         if isinstance(crop, Path):
             size = image_size(crop)
-            boxes = tuple(Box(label=label, xyxy=(0, 0, *size)) for label in labels)
+            boxes = identified({"label": label, "xyxy": (0, 0, *size)} for label in labels)
             entries.append((crop, Entry(Labels(boxes=boxes, done=True), size, crop=True)))
     return entries

@@ -23,11 +23,10 @@ def export(
             path = Path(folder, "detections.json")
             with writing_coco(path, finder.model.labels) as write:
                 for photo in photos:
-                    if not photo.dropped:
-                        write(finder.find(photo, threshold))
+                    write(finder.find(photo, threshold))
             return path.read_bytes()
     lines: LineFormat = Csv(has_frames=False) if kind == "csv" else JsonLines()
-    names = (photo.name if photo.dropped else (given / photo.name).as_posix() for photo in photos)
+    names = ((given / photo.name).as_posix() for photo in photos)
     results = (
         replace(finder.find(photo, threshold), image=name) for photo, name in zip(photos, names, strict=True)
     )

@@ -1,11 +1,12 @@
 """The images that the page may ask for. It names them by id, so no request ever holds a path."""
 
-import hashlib
 import itertools
 import os
+import re
 import secrets
 import tempfile
 import threading
+from collections.abc import Container
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -14,9 +15,8 @@ from detector.io.atomic import write_atomically
 from detector.io.files import suffix_of, walk
 from detector.io.images import FORMATS, IMAGE_SUFFIXES, open_image
 from detector.io.unreadable import UnreadableError
-from detector.web.places import Places
-
-MOST_DROPPED = 50
+from detector.web.entries import digest
+from detector.web.places import Places, stamp
 
 
 class MissingError(DetectorError):
@@ -31,8 +31,12 @@ class Photo(NamedTuple):
     path: Path
     dropped: bool = False
 
+    def version(self) -> str:
+        """It changes when the file does. An edit names the version that it was made on."""
+        return "-".join(map(str, stamp(self.path)[:2]))
+
     def shown(self) -> dict[str, object]:
-        return {"id": self.id, "name": self.name, "dropped": self.dropped}
+        return {"id": self.id, "name": self.name, "dropped": self.dropped, "version": self.version()}
 
 
 class Gallery:
@@ -46,14 +50,21 @@ class Gallery:
         self.refresh()
 
     def refresh(self) -> None:
-        names = list(walk(str(self._places.folder), IMAGE_SUFFIXES))
-        photos = [photo for photo in map(self._in_folder, names) if self._places.holds(photo.path)]
+        names = sorted(walk(str(self._places.folder), IMAGE_SUFFIXES), key=_natural_order)
+        photos = [photo for photo in map(self.named, names) if self._places.holds(photo.path)]
         self._listed = {photo.id: photo for photo in photos}
-        left_out = len(names) - len(photos)
-        problem = (
-            f"Left out {left_out} of the images: they are links that lead out of the folder, or unreadable."
-        )
-        self.problems = [problem] if left_out else []
+        self.problems = [
+            f"Left out {name}: it cannot be opened, or is a link that leads out of the folder."
+            for name in names
+            if self.id_of(name) not in self._listed
+        ]
+
+    def id_of(self, name: str) -> str:
+        """No other folder has this id, though it have a photo of this name."""
+        return digest((str(self._places.folder), name))
+
+    def in_folder(self) -> list[Photo]:
+        return list(self._listed.values())
 
     def photos(self) -> list[Photo]:
         with self._lock:
@@ -68,7 +79,7 @@ class Gallery:
         return photo
 
     def drop(self, name: str, content: bytes) -> Photo:
-        """Hold a photo until the server stops, or until many more have come."""
+        """Hold a photo until the server stops, or until it is removed."""
         name = "".join(filter(str.isprintable, PureWindowsPath(name).name)).lstrip(". ")[-100:] or "photo"
         photo_id = secrets.token_hex(8)
         with self._lock:
@@ -84,19 +95,23 @@ class Gallery:
         photo = Photo(photo_id, name if suffix_of(name) in suffixes else name + suffixes[0], path, True)
         with self._lock:
             self._dropped[photo_id] = photo
-            if len(self._dropped) > MOST_DROPPED:
-                self._dropped.pop(next(iter(self._dropped))).path.unlink()
         return photo
 
-    def keep(self, photo_id: str) -> Photo:
-        """Move a dropped photo into the folder, under a name that is still free."""
+    def remove_dropped(self, photo_id: str) -> None:
+        with self._lock:
+            if photo := self._dropped.pop(photo_id, None):
+                photo.path.unlink()
+
+    def keep(self, photo_id: str, labelled: Container[str]) -> Photo:
+        """Move a dropped photo into the folder, under a name that no file has and no labels had."""
         with self._lock:
             photo = self.find(photo_id)
             if not photo.dropped:
                 return photo
             stem, suffix = os.path.splitext(photo.name)  # noqa: PTH122
             names = itertools.chain([photo.name], (f"{stem}-{n}{suffix}" for n in itertools.count(2)))
-            kept = next(each for each in map(self._in_folder, names) if not os.path.lexists(each.path))
+            unlabelled = (self.named(name) for name in names if name not in labelled)
+            kept = next(each for each in unlabelled if not os.path.lexists(each.path))
             write_atomically(kept.path, photo.path.read_bytes())
             self._dropped.pop(photo_id).path.unlink()
             self._listed = {**self._listed, kept.id: kept}
@@ -106,9 +121,11 @@ class Gallery:
         if self._temporary:
             self._temporary.cleanup()
 
-    def _in_folder(self, name: str) -> Photo:
-        return Photo(id_of(name), name, self._places.folder / name)
+    def named(self, name: str) -> Photo:
+        return Photo(self.id_of(name), name, self._places.folder / name)
 
 
-def id_of(name: str) -> str:
-    return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:16]
+def _natural_order(name: str) -> list[list[str | int]]:
+    """Puts `photo 2` before `photo 10`, whatever their letter case."""
+    parts = (re.split(r"([0-9]+)", part) for part in name.casefold().split("/"))
+    return [[int(piece) if place % 2 else piece for place, piece in enumerate(part)] for part in parts]

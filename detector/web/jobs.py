@@ -1,7 +1,11 @@
-"""Long work in a process of its own, where it cannot hold up the page and can be stopped at once."""
+"""Long work in a process of its own, where it cannot hold up the page and can be stopped at once.
+
+The process stays for the next job, because training is quicker on images that it has seen before.
+"""
 
 import multiprocessing
 import os
+import secrets
 import signal
 import threading
 import time
@@ -9,16 +13,16 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
 from typing import Any
 
 from detector.base.errors import DetectorError
 from detector.base.progress import Progress
 
 Work = Callable[[Progress], None]
-"""It must be picklable, and leaves its result in a file."""
+"""It must be picklable, reports its progress as a share of the whole, and leaves its result in a file."""
 
 NICENESS = 5
+_LEAST_SHARE_FOR_A_FORECAST = 0.03
 
 
 class Jobs:
@@ -26,76 +30,105 @@ class Jobs:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._process: BaseProcess | None = None
+        self._worker: _Worker | None = None
         self._follower: threading.Thread | None = None
         self._status: dict[str, Any] = {"state": "idle"}
+        self._started = 0.0
         self._cancelled = False
 
     def status(self) -> dict[str, Any]:
         status = self._status
-        return {**status, "seconds": time.time() - status["started"]} if self._is_running() else status
+        return (
+            {**status, "seconds": time.monotonic() - self._started}
+            if status["state"] == "running"
+            else status
+        )
 
-    def start(self, kind: str, work: Work) -> None:
+    def require_idle(self) -> None:
+        if self._status["state"] == "running":
+            raise DetectorError("Another job is still running. Wait for it, or cancel it.")
+
+    def start(self, work: Work, **facts: Any) -> None:
+        """The facts become part of the status."""
         with self._lock:
-            if self._is_running():
-                raise DetectorError("Another job is still running. Wait for it, or cancel it.")
-            context = multiprocessing.get_context("spawn")  # a fork would copy other threads' locks
-            news, sender = context.Pipe(duplex=False)
-            self._process = context.Process(target=_run, args=(work, sender), daemon=True)
-            self._process.start()
-            sender.close()
-            self._cancelled = False
-            self._status = {"state": "running", "kind": kind, "started": time.time(), "phases": []}
-            self._follower = threading.Thread(target=self._follow, args=(self._process, news), daemon=True)
+            self.require_idle()
+            if self._worker is None or not self._worker.process.is_alive():
+                self._worker = _Worker()
+            self._cancelled, self._started = False, time.monotonic()
+            self._status = {"state": "running", "id": secrets.token_hex(4), "share": 0, **facts}
+            self._follower = threading.Thread(target=self._follow, args=(self._worker, work), daemon=True)
             self._follower.start()
 
     def cancel(self) -> None:
         """Returns when the process has gone. Results are written atomically, so none is left in part."""
+        if self._status["state"] == "running":
+            self.close()
+
+    def close(self) -> None:
         with self._lock:
-            if self._process and self._follower and self._is_running():
+            if self._worker and self._follower:
                 self._cancelled = True
-                self._process.kill()
+                self._worker.process.kill()
                 self._follower.join()
+                self._worker.process.join()
 
-    def _is_running(self) -> bool:
-        return bool(self._status["state"] == "running")
-
-    def _follow(self, process: BaseProcess, news: Any) -> None:
-        ending = None
-        with news, suppress(EOFError, OSError):
-            while isinstance(message := news.recv(), tuple):
-                phase, done, total = message
-                phases = self._status["phases"]
-                phases = phases if phases[-1:] == [phase] else [*phases, phase]
-                self._status = {**self._status, "phases": phases, "done": done, "total": total}
+    def _follow(self, worker: "_Worker", work: Work) -> None:
+        ending, first = None, None
+        with suppress(EOFError, OSError):
+            worker.pipe.send(work)
+            while isinstance(message := worker.pipe.recv(), tuple):
+                phase, share = message
+                first = first or (time.monotonic(), share)  # starting the process says nothing of the pace
+                left = seconds_left(time.monotonic() - first[0], first[1], share)
+                self._status = {**self._status, "phase": phase, "share": share, "left": left}
             ending = message
-        process.join()
         if ending is None:
-            died = f"The job stopped with status {process.exitcode}. There may not be enough memory for it."
+            worker.process.join()
+            died = f"The job stopped with status {worker.process.exitcode}. It may have run out of memory."
             ending = {"state": "cancelled"} if self._cancelled else {"state": "failed", "error": died}
         self._status = {**self.status(), **ending}
 
 
-def _run(work: Work, sender: Connection) -> None:
+def seconds_left(seconds: float, first_share: float, share: float) -> float | None:
+    """At the pace so far, once there is one."""
+    gained = share - first_share
+    return seconds * (1 - share) / gained if gained >= _LEAST_SHARE_FOR_A_FORECAST else None
+
+
+class _Worker:
+    def __init__(self) -> None:
+        context = multiprocessing.get_context("spawn")  # a fork would copy other threads' locks
+        self.pipe, far_end = context.Pipe()
+        self.process = context.Process(target=_serve, args=(far_end,), daemon=True)
+        self.process.start()
+        far_end.close()
+
+
+def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     threading.Thread(target=_exit_with_server, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(NICENESS)
     lock = threading.Lock()
 
-    def send(message: object) -> None:
+    def report(phase: str, done: int, total: int) -> None:
         with lock:
-            sender.send(message)
+            pipe.send((phase, float(done / max(total, 1))))
 
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send(_outcome(pipe.recv(), report))
+
+
+def _outcome(work: Work, progress: Progress) -> dict[str, str]:
     try:
-        work(lambda phase, done, total: send((phase, int(done), int(total))))
+        work(progress)
     except DetectorError as error:
-        send({"state": "failed", "error": str(error)})
+        return {"state": "failed", "error": str(error)}
     except Exception as error:
         traceback.print_exc()
-        send({"state": "failed", "error": f"{type(error).__name__}: {error}. The terminal has the details."})
-    else:
-        send({"state": "finished"})
+        return {"state": "failed", "error": f"{type(error).__name__}: {error}. The terminal has the details."}
+    return {"state": "finished"}
 
 
 def _exit_with_server() -> None:

@@ -1,9 +1,15 @@
 """Where the workbench keeps its files."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
+from detector.io.atomic import WriteError
 from detector.io.labels.workbench import WORKBENCH_FILE
+from detector.web.entries import digest
 
 
 @dataclass(frozen=True)
@@ -14,6 +20,11 @@ class Places:
     given: Path
 
     @property
+    def id(self) -> str:
+        """What the page calls the folder, in every request."""
+        return digest(str(self.folder))
+
+    @property
     def labels(self) -> Path:
         return self.folder / WORKBENCH_FILE
 
@@ -22,12 +33,32 @@ class Places:
         return self.folder / "workbench.safetensors"
 
     @property
+    def hidden(self) -> Path:
+        return self.folder / ".workbench"
+
+    @property
     def rejected(self) -> Path:
-        return self.folder / ".workbench" / "rejected.json"
+        return self.hidden / "rejected.json"
+
+    @property
+    def replaced(self) -> Path:
+        return self.hidden / "replaced"
+
+    @property
+    def models(self) -> Path:
+        return self.hidden / "models"
+
+    @property
+    def held_out(self) -> Path:
+        return self.hidden / "held-out.json"
 
     @property
     def report(self) -> Path:
-        return self.folder / ".workbench" / "comparison" / "index.html"
+        return self.hidden / "comparison" / "index.html"
+
+    @property
+    def winner(self) -> Path:
+        return self.report.with_name("winner.json")
 
     def holds(self, path: Path) -> bool:
         """Whether this is a file that lies in the folder, wherever its links lead."""
@@ -35,6 +66,17 @@ class Places:
             return path.resolve(strict=True).is_relative_to(self.folder) and path.is_file()
         except (OSError, RuntimeError):
             return False
+
+    @contextmanager
+    def locked(self, subject: str) -> Iterator[None]:
+        """Keeps jobs, and other servers on this folder, from writing the same files meanwhile."""
+        with ExitStack() as stack:
+            try:
+                self.hidden.mkdir(exist_ok=True)  # and no parents: a folder that was moved must not come back
+                stack.enter_context(FileLock(self.hidden / f"{subject}.lock"))
+            except OSError as error:
+                raise WriteError.of(self.hidden, error) from error
+            yield
 
 
 def stamp(path: Path) -> tuple[int, ...]:

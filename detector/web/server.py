@@ -14,8 +14,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 
 from detector.base.errors import DetectorError
-from detector.web.api import as_json, router
-from detector.web.gallery import MissingError, id_of
+from detector.web.api import router
+from detector.web.api.common import as_json
+from detector.web.gallery import MissingError
 from detector.web.guard import Guard
 from detector.web.store import ConflictError
 from detector.web.workbench import Workbench
@@ -48,7 +49,7 @@ def _explain(request: Request, error: Exception) -> Response:
         first = error.errors()[0]
         return as_json({"error": f"{first['loc'][-1]}: {first['msg']}."}, 422)
     if isinstance(error, ConflictError):
-        current = {id_of(name): entry.shown for name, entry in error.current.items()}
+        current = request.app.state.workbench.describe(error.names)
         return as_json({"error": str(error), "current": current}, 409)
     return as_json({"error": str(error)}, 404 if isinstance(error, MissingError) else 400)
 

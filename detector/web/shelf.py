@@ -17,6 +17,7 @@ from detector.batch.tasks import Task
 from detector.io.results.result import Result
 from detector.model import SHIPPED, Detector, load
 from detector.web.gallery import MissingError, Photo
+from detector.web.history import History, key_of
 from detector.web.places import Places, stamp
 
 LOWEST_SCORE = 0.01
@@ -42,50 +43,70 @@ class Finder:
 
 
 class Shelf:
-    """The shipped models, those named on the command line, and the model files at the top of the folder."""
+    """The shipped models, those named on the command line, those at the top of the folder, and the kept ones.
+
+    The page asks for a model by its `key`, which for a file is its hash. So a file that is replaced
+    cannot change what an open image shows.
+    """
 
     def __init__(self, places: Places, named: Sequence[str] = ()) -> None:
         self._places, self._named = places, list(named)
+        self.history = History(places)
         self._lock = threading.Lock()
-        self._load = lru_cache(16)(lambda source, version: load(source))
+        self._load = lru_cache(16)(lambda source, key: load(source))
         self._finder = lru_cache(4)(Finder)
+        self.refresh()
         for source in named:
-            self.model(source)
+            self._model(source)
 
-    def model(self, name: str) -> Detector:
-        source = self._sources().get(name)
+    def refresh(self) -> None:
+        """List the top of the folder again."""
+        self._files = sorted(self._places.folder.glob("[!.]*.safetensors"))
+
+    def finder(self, key: str, min_size: float | None) -> Finder:
+        kept = (self.history.path(number) for number in self.history.records())
+        sources = [*map(str, filter(self._places.holds, kept)), *self._sources().values()]
+        source = next((each for each in sources if _key(each) == key), None)
         if source is None:
-            raise MissingError(f"There is no model {name}.")
-        with self._lock:
-            return self._load(source, stamp(Path(source)))
-
-    def finder(self, name: str, min_size: float | None) -> Finder:
-        model = self.model(name)
+            raise MissingError("That model's file has changed or gone. Choose a model again.")
+        model = self._model(source)
         with self._lock:
             return self._finder(model, min_size)
 
     def shown(self) -> list[dict[str, Any]]:
         """The models, the likeliest choice first. One that cannot be loaded says why."""
         models: list[dict[str, Any]] = []
-        for name in self._sources():
+        for name, source in self._sources().items():
+            facts = {"name": name, "key": _key(source), "own": source == str(self._places.model)}
             try:
-                model = self.model(name)
+                models.append(facts | {"thresholds": self._model(source).thresholds})
             except DetectorError as error:
-                models.append({"name": name, "error": str(error)})
-                continue
-            own = name == self._places.model.name
-            facts = {"fingerprint": model.fingerprint, "thresholds": model.thresholds, "own": own}
-            models.append({"name": name, **facts, "training": model.training if own else None})
+                models.append(facts | {"error": str(error)})
+        for number, record in reversed(self.history.records().items()):
+            facts = {
+                "name": f"Model {number}",
+                "number": number,
+                "error": self.history.problem(number, record),
+            }
+            models.append(facts | record.model_dump())
         return models
 
     def warm_up(self) -> None:
-        """Load the compiled loops while the browser is still starting."""
+        """Load what detection needs while the browser is still starting."""
         with suppress(DetectorError):
             noise = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
-            self.model(next(iter(self._sources()))).detect(noise)
+            self._model(next(iter(self._sources().values()))).detect(noise)
+
+    def _model(self, source: str) -> Detector:
+        with self._lock:
+            return self._load(source, _key(source))
 
     def _sources(self) -> dict[str, str]:
-        files = {path.name: str(path) for path in sorted(self._places.folder.glob("[!.]*.safetensors"))}
-        files = {name: path for name, path in files.items() if self._places.holds(Path(path))}
+        paths = filter(self._places.holds, [self._places.model, *self._files])
+        files = {path.name: str(path) for path in paths}
         own = [name for name in files if name == self._places.model.name]
         return {name: files.get(name, name) for name in [*self._named, *own, *SHIPPED, *files]}
+
+
+def _key(source: str) -> str:
+    return source if source in SHIPPED else key_of(Path(source))

@@ -3,11 +3,14 @@
 import os
 import time
 from contextlib import contextmanager
+from unittest import mock
 
 import shapes
 from PIL import Image
 
+import detector
 from detector.base.errors import DetectorError
+from detector.web import work
 
 
 def write_scenes(folder, count):
@@ -21,7 +24,11 @@ def write_scenes(folder, count):
 
 
 def box(xyxy, label="ring", ignored=False):
-    return {"label": label, "xyxy": list(xyxy), "ignored": ignored}
+    return {"id": "-".join(map(str, xyxy)), "label": label, "xyxy": list(xyxy), "ignored": ignored}
+
+
+def without_ids(boxes):
+    return [{key: box[key] for key in ("label", "xyxy", "ignored")} for box in boxes]
 
 
 class Tab:
@@ -30,27 +37,36 @@ class Tab:
     def __init__(self, http):
         self.http = http
         self.overview = http.get("/api/overview").json()
+        http.headers["X-Folder"] = self.overview["folder_id"]
         self.ids = {image["name"]: image["id"] for image in self.overview["images"]}
+        self.versions = {image["name"]: image["version"] for image in self.overview["images"]}
         self.entries = self.overview["entries"]
 
     def entry(self, name):
         return self.entries.get(self.ids[name], self.overview["blank"])
 
     def change(self, name, **labels):
-        return {self.ids[name]: {"base": self.entry(name)["revision"], "labels": labels}}
+        base = self.entry(name)["revision"]
+        return {self.ids[name]: {"base": base, "version": self.versions.get(name, ""), "labels": labels}}
 
     def save(self, name, **labels):
         response = self.http.put("/api/labels", json=self.change(name, **labels))
         if response.is_success:
-            self.entries |= response.json()
+            self.entries |= response.json()["entries"]
         return response
 
     def finish(self, truth):
         for name, boxes in truth.items():
             self.save(name, boxes=[box(each) for each in boxes], done=True).raise_for_status()
 
+    def news(self):
+        return self.http.get("/api/news").json()
+
+    def kept_models(self):
+        return {model["number"]: model for model in self.news()["models"] if "number" in model}
+
     def job(self):
-        return self.http.get("/api/job").json()["job"]
+        return self.news()["job"]
 
     def ended_job(self):
         wait_until(lambda: self.job()["state"] != "running")
@@ -76,23 +92,35 @@ def wait_until(condition):
         time.sleep(0.1)
 
 
-def train_quickly(places, options, progress):
+def train_quickly(task, progress):
     """The real job, on a small plan."""
     from detector.learning import trainer
-    from detector.web import work
 
     trainer.plan_for = lambda *_, **__: shapes.QUICK_PLAN
-    work.train_model(places, options, progress)
+    work.train_model(task, progress)
 
 
-def work_for_ever(places, options, progress):
+def train_instantly(task, progress):
+    """The real job, but its model is the file beside the folder, with a note of what it was given."""
+
+    def train(dataset, progress, **options):
+        model = detector.load(task.places.folder.with_name("next.safetensors"))
+        model.training = {"advice": [image.name for image in dataset.images], "options": str(options)}
+        return model
+
+    with mock.patch.object(detector, "train", train):
+        work.train_model(task, progress)
+
+
+def work_for_ever(task, progress):
+    progress("waiting", 0, 3)
     progress("waiting", 1, 3)
     time.sleep(3600)
 
 
-def refuse(places, options, progress):
+def refuse(task, progress):
     raise DetectorError("Too few <b>boxes</b>.")
 
 
-def crash(places, options, progress):
+def crash(task, progress):
     os._exit(9)

@@ -6,13 +6,15 @@ import pytest
 from PIL import Image
 
 from detector.cli import main
-from tests.web.support import Tab, opened
-
-OWN = {"model": "workbench.safetensors"}
+from tests.web.support import Tab, opened, wait_until
 
 
-def detections(tab, name, **settings):
-    return tab.http.post("/api/detections", params=OWN | settings, json=[tab.ids[name]]).json()[tab.ids[name]]
+def own_model(tab):
+    return {"model": next(model["key"] for model in tab.overview["models"] if model["own"])}
+
+
+def detections(tab, name):
+    return tab.http.post("/api/detections", params=own_model(tab), json=[tab.ids[name]]).json()[tab.ids[name]]
 
 
 def test_a_turned_photo_is_shown_upright(folder, truth):
@@ -56,9 +58,16 @@ def test_an_export_is_what_the_command_writes(folder, with_model, tab, kind, set
     options = [f"--{name}={value}" for name, value in settings.items()]
     with pytest.raises(SystemExit):
         main(
-            ["detect", str(folder), f"--model={folder / OWN['model']}", f"--out={out}", "--jobs=1", *options]
+            [
+                "detect",
+                str(folder),
+                f"--model={folder / 'workbench.safetensors'}",
+                f"--out={out}",
+                "--jobs=1",
+                *options,
+            ]
         )
-    exported = tab.http.get(f"/api/export/{kind}", params=OWN | settings).content
+    exported = tab.http.get(f"/api/export/{kind}", params=own_model(tab) | settings).content
     assert exported == out.read_bytes() and b"ring" in exported
 
 
@@ -79,8 +88,8 @@ def test_a_dropped_photo_enters_the_folder_only_on_request(folder, with_model, t
     dropped = tab.http.post("/api/images", params={"name": "../00.png"}, content=content).json()
     tab.ids["dropped"] = dropped["id"]
     assert detections(tab, "dropped") == detections(tab, "01.png")
-    lines = tab.http.get("/api/export/jsonl", params=OWN).text.splitlines()
-    assert json.loads(lines[0])["image"] == "00.png"
+    lines = tab.http.get("/api/export/jsonl", params=own_model(tab)).text.splitlines()
+    assert [json.loads(line)["image"] for line in lines] == list(map(str, sorted(folder.glob("*.png"))))
     assert len(list(folder.parent.rglob("*.png"))) == 3
     assert tab.save("dropped", done=True).status_code == 400
 
@@ -94,3 +103,22 @@ def test_a_dropped_file_must_be_an_image_and_is_named_as_one(folder, tab):
     content = (folder / "00.png").read_bytes()
     named = tab.http.post("/api/images", params={"name": "workbench.json"}, content=content)
     assert named.json()["name"] == "workbench.json.png"
+
+
+def test_names_are_sorted_as_people_count(folder):
+    names = ["a/9.png", "a/10.png", "b2.png", "B10.png", "b10a.png"]
+    (folder / "a").mkdir(parents=True)
+    for name in names:
+        Image.new("RGB", (9, 9)).save(folder / name)
+    with opened(folder) as tab:
+        assert list(tab.ids) == names
+
+
+def test_unreadable_images_are_found_unasked(folder, truth):
+    content = (folder / "00.png").read_bytes()
+    for name, damaged in {"empty.jpg": b"", "words.png": b"words", "cut.png": content[:900]}.items():
+        (folder / name).write_bytes(damaged)
+    with opened(folder) as tab:
+        wait_until(lambda: len(tab.news()["unreadable"]) == 3)
+        (folder / "cut.png").write_bytes(content)
+        assert set(tab.news()["unreadable"]) == {tab.ids["empty.jpg"], tab.ids["words.png"]}

@@ -30,7 +30,7 @@ def test_other_sites_are_refused(folder, tab, headers):
 
 def test_its_own_page_a_tunnel_and_a_link_are_let_in(tab):
     assert tab.http.get(
-        "/api/job", headers={"Host": "localhost:9", "Origin": "http://localhost:9"}
+        "/api/news", headers={"Host": "localhost:9", "Origin": "http://localhost:9"}
     ).is_success
     page = tab.http.get("/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"})
     assert page.is_success and "frame-ancestors 'none'" in page.headers["content-security-policy"]
@@ -46,14 +46,14 @@ def test_no_file_outside_the_folder_is_served(folder, truth):
     (folder / "inside.png").symlink_to(folder / "00.png")
     with opened(folder) as tab:
         assert list(tab.ids) == ["00.png", "01.png", "inside.png"]
-        assert "Left out 2" in tab.overview["problems"][0]
+        assert "Left out link.png" in tab.overview["problems"][0] and len(tab.overview["problems"]) == 2
         (folder / "01.png").unlink()
         (folder / "01.png").symlink_to(outside / "private.png")
         swapped = f"/api/images/{tab.ids['01.png']}/picture"
         for path in (
             swapped,
             "/api/images/..%2Foutside%2Fprivate.png/picture",
-            "/%2e%2e/api.py",
+            "/%2e%2e/server.py",
             "/api/model",
         ):
             assert tab.http.get(path).status_code == 404, path

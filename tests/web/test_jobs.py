@@ -1,8 +1,9 @@
 import multiprocessing
+from types import SimpleNamespace
 
 import pytest
 
-from detector.web import work
+from detector.web import jobs, share, work
 from tests.web import support
 
 
@@ -16,12 +17,12 @@ def test_labelling_goes_on_during_a_job_and_cancelling_ends_it(tab, truth, monke
     tab.finish(truth)
     others = set(multiprocessing.active_children())
     tab.http.post("/api/train", json={})
-    support.wait_until(lambda: tab.job()["phases"])
-    assert (tab.job()["phases"], tab.job()["done"], tab.job()["total"]) == (["waiting"], 1, 3)
+    support.wait_until(lambda: tab.job()["share"])
+    assert (tab.job()["phase"], tab.job()["share"]) == ("waiting", 1 / 3)
     assert tab.save("00.png", boxes=[]).is_success
     assert "still running" in tab.http.post("/api/compare", json={}).json()["error"]
 
-    assert tab.http.delete("/api/job").json()["job"]["state"] == "cancelled"
+    assert tab.http.delete("/api/job").json()["state"] == "cancelled"
     assert set(multiprocessing.active_children()) <= others
     assert tab.http.get("/api/model").status_code == 404
 
@@ -34,11 +35,20 @@ def test_a_failed_job_says_why(tab, truth, monkeypatch, job, said):
     assert tab.ended_job()["state"] == "failed" and said in tab.job()["error"]
 
 
-def test_a_comparison_gives_a_report(folder):
-    truth = support.write_scenes(folder, 8)
-    with support.opened(folder) as tab:
-        tab.finish(truth)
-        tab.http.post("/api/compare", json={"features": "pixels"})
-        assert tab.ended_job()["state"] == "finished"
-        report = tab.http.get("/api/report")
-    assert "--features pixels" in report.text and "sandbox" in report.headers["content-security-policy"]
+def test_phases_become_one_share_that_learns_their_lengths(monkeypatch):
+    now = [0]
+    monkeypatch.setattr(share, "time", SimpleNamespace(monotonic=lambda: now[0]))
+
+    def run():
+        shares = []
+        with share.Share(
+            lambda _, done, total: shares.append(done / total), "two phases", 2, 0.2, 1
+        ) as report:
+            for phase, seconds in (("short", 100), ("long", 300)):
+                report(phase, 0, 7)
+                now[0] += seconds
+                report(phase, 7, 7)
+        return shares
+
+    assert (run(), run()) == ([0.2, 0.6, 0.6, 1], [0.2, 0.4, 0.4, 1])
+    assert (jobs.seconds_left(10, 0.25, 0.5), jobs.seconds_left(10, 0, 0.001)) == (20, None)

@@ -8,13 +8,9 @@ import pytest
 from PIL import Image
 
 from detector.io.labels.reading import read_dataset
-from tests.web.support import opened
+from tests.web.support import opened, without_ids
 
 RELEASED = Path(__file__).with_name("released")
-
-
-def without_ids(boxes):
-    return [{key: box[key] for key in ("label", "xyxy", "ignored")} for box in boxes]
 
 
 def shown(tab):

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 
 import numpy as np
@@ -9,7 +10,7 @@ from pycocotools.coco import COCO
 
 from detector.base.errors import DetectorError
 from detector.io.labels.reading import read_dataset
-from tests.web.support import Tab, box, opened
+from tests.web.support import Tab, box, opened, without_ids
 
 VOC = """<annotation><filename>00.png</filename><object><name>ring</name><difficult>1</difficult>
 <bndbox><xmin>11</xmin><ymin>21</ymin><xmax>40</xmax><ymax>60</ymax></bndbox></object></annotation>"""
@@ -79,10 +80,11 @@ def test_odd_names_keep_their_labels(folder, truth, name):
 def test_existing_labels_are_loaded_and_left_untouched(folder, truth, name, content, expected):
     (folder / name).write_text(content)
     with opened(folder) as tab:
-        assert tab.entry("00.png")["boxes"] == [expected] and not tab.entry("00.png")["done"]
+        assert without_ids(tab.entry("00.png")["boxes"]) == without_ids([expected])
+        assert tab.entry("00.png")["done"]
         tab.save("01.png", done=True)
     with opened(folder) as tab:
-        assert tab.entry("00.png")["boxes"] == [expected]
+        assert without_ids(tab.entry("00.png")["boxes"]) == without_ids([expected])
         tab.save("00.png", boxes=[])
     with opened(folder) as tab:
         assert tab.entry("00.png")["boxes"] == []
@@ -120,7 +122,7 @@ def test_a_stale_tab_cannot_overwrite(tab):
     tab.save("00.png", boxes=[box([1, 1, 9, 9])])
     both = stale.change("01.png", done=True) | stale.change("00.png", done=True)
     refusal = stale.http.put("/api/labels", json=both)
-    assert refusal.status_code == 409 and refusal.json()["current"] == tab.entries
+    assert refusal.status_code == 409 and list(refusal.json()["current"]) == list(tab.entries)
     assert Tab(tab.http).entries == tab.entries
     assert stale.save("01.png", done=True).is_success
 
@@ -167,3 +169,87 @@ def test_a_damaged_label_file_is_never_overwritten(folder, tab, content):
     with pytest.raises(DetectorError, match=r"workbench\.json"), opened(folder):
         pass
     assert (folder / "workbench.json").read_text() == content
+
+
+def test_a_save_names_its_folder_and_its_photo(folder, tab):
+    other = shutil.copytree(folder, folder.with_name("other"))
+    with opened(other) as elsewhere:
+        assert elsewhere.http.put("/api/labels", json=tab.change("00.png", done=True)).status_code == 404
+        refusal = elsewhere.http.post("/api/classes", json={"name": "cone"}, headers=tab.http.headers)
+        assert "another folder" in refusal.json()["error"]
+    shutil.copy(folder / "01.png", folder / "00.png")
+    assert tab.save("00.png", done=True).status_code == 409
+    assert not list(folder.parent.rglob("workbench.json"))
+
+
+def test_labels_follow_a_photos_content_and_not_its_name_or_date(folder, truth):
+    def paint(colour):
+        Image.new("RGB", (40, 40), colour).save(folder / "a.bmp")  # all of one length
+
+    paint("red")
+    with opened(folder) as tab:
+        tab.finish({"a.bmp": [[1, 1, 9, 9]], "00.png": []})
+    paint("blue")
+    with opened(folder) as tab:
+        assert (tab.entry("a.bmp")["boxes"], tab.entry("a.bmp")["done"]) == ([], False)
+        tab.save("01.png", done=True)
+    dataset = read_dataset(folder)
+    assert dataset.counts() == {} and "a.bmp has changed" in " ".join(dataset.problems)
+    paint("red")
+    assert read_dataset(folder).counts() == {"ring": 1}
+    paint("blue")
+    with opened(folder) as tab:
+        tab.save("a.bmp", done=True)
+    (kept,) = (folder / ".workbench" / "replaced").iterdir()
+    assert [each["bbox"] for each in COCO(kept).anns.values()] == [[1, 1, 8, 8]]
+
+
+def import_three(folder, left=10.123):
+    document = json.loads(coco(bbox=[left, 20, 30, 40]))
+    document["images"] += [
+        {"id": 2, "file_name": "01.png"},
+        {"id": 3, "file_name": "02.png", "background": True},
+    ]
+    document["annotations"].append({"id": 2, "image_id": 2, "category_id": 1, "bbox": [5, 5, 20, 20]})
+    (folder / "labels.json").write_text(json.dumps(document))
+
+
+def summary(source, **options):
+    images = read_dataset(source, **options).images
+    return {image.name: (image.xyxy[:, 0].tolist(), image.partial, image.background) for image in images}
+
+
+def test_untouched_images_keep_their_labels_and_status(folder, truth):
+    import_three(folder)
+    before = summary(folder)
+    with opened(folder) as tab:
+        tab.save("01.png", boxes=[box([6, 5, 26, 25])], done=tab.entry("01.png")["done"])
+    assert summary(folder) == before | {"01.png": ([6], False, False)}
+    assert summary(folder / "workbench.json") == summary(folder) | {"00.png": ([10.12], False, False)}
+
+    import_three(folder, left=15)
+    assert summary(folder)["00.png"][0] == [15]
+    with opened(folder) as tab:
+        assert [tab.entry(name)["boxes"][0]["xyxy"][0] for name in ("00.png", "01.png")] == [15, 6]
+
+
+def test_done_marks_hold_in_the_parent_folder_whose_edits_count_there(folder, tab):
+    tab.save("00.png", boxes=[box([1, 1, 9, 9])], done=True)
+    tab.save("01.png", boxes=[box([2, 2, 9, 9])])
+    with opened(folder.parent) as outer:
+        assert [outer.entry(f"photos/0{n}.png")["done"] for n in range(3)] == [True, False, False]
+        outer.save("photos/00.png", done=True)
+    tab.save("01.png", boxes=[box([3, 3, 9, 9])], done=True)
+    assert summary(folder.parent) == {
+        "photos/00.png": ([], False, False),
+        "photos/01.png": ([3], False, False),
+    }
+
+
+def test_the_workbenchs_boxes_are_upright_whatever_the_frame_of_older_labels(folder, truth):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (60, 30)).save(folder / "turned.jpg", exif=exif)
+    with opened(folder) as tab:
+        tab.save("turned.jpg", boxes=[box([1, 2, 9, 50])])
+    assert summary(folder, label_frame="stored") == summary(folder)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from detector.io.images import ImageSource
 from detector.io.labels.draft import Draft, DraftImage
 from detector.io.labels.locating import absolute
+from detector.io.labels.values import number, text
 
 WORKBENCH_FILE = "workbench.json"
 
@@ -38,8 +39,8 @@ class PhotoMark(NamedTuple):
 
     @classmethod
     def recorded(cls, record: Mapping[str, Any]) -> "PhotoMark | None":
-        size, modified, sha256 = (record.get(key, "") for key in cls._fields)
-        return cls(size, str(modified), str(sha256)) if isinstance(size, int) else None
+        size, modified, sha256 = (record.get(key) for key in cls._fields)
+        return cls(int(number(size)), text(modified), text(sha256)) if number(size) >= 0 else None
 
     def fits(self, path: Path) -> bool:
         """False only if a file is there and is another. Copying a folder changes nothing but the dates."""

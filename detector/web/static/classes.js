@@ -1,16 +1,19 @@
-// The classes: those that have boxes, and those that the user has just named.
+// The classes, which the server keeps, and the numbers of their boxes.
 
-import { edit, labelledIds, labelsOf, labelsVersion } from "./labels.js";
-import { recall, remember, state, update } from "./state.js";
+import { toast } from "./dom.js";
+import { labelledIds, labelsOf, labelsVersion, whenSaved, write } from "./labels.js";
+import { catchUp } from "./news.js";
+import { presentName, state, update } from "./state.js";
+import { record } from "./undoing.js";
 
 export const UNNAMED = "object";
 const COLOURS = ["#3ddc84", "#ffc533", "#4cc3ff", "#ff7ab8", "#ff9248", "#b79bff", "#5ee6d8", "#d4e157", "#ff7d73"];
 
-let names = null; // in the order of their keys, which a new class must not disturb
 let tally = { version: -1 };
+const arriving = new Set(); // classes that the server has yet to confirm
 const strangers = []; // classes that only a model knows
 
-/** The numbers of images that are done, and of each class's boxes on them and on the rest. */
+/** The number of images that are done, and for each class its boxes and the done images that show it. */
 export function census() {
   if (tally.version === labelsVersion()) return tally;
   tally = { version: labelsVersion(), done: 0, boxes: new Map() };
@@ -18,58 +21,83 @@ export function census() {
     const { boxes, done } = labelsOf(id);
     tally.done += done;
     for (const box of boxes) {
-      if (!tally.boxes.has(box.label)) tally.boxes.set(box.label, { done: 0, open: 0, ignored: 0 });
-      tally.boxes.get(box.label)[box.ignored ? "ignored" : done ? "done" : "open"]++;
+      if (!tally.boxes.has(box.label)) tally.boxes.set(box.label, { done: 0, open: 0, ignored: 0, images: new Set() });
+      const counts = tally.boxes.get(box.label);
+      counts[box.ignored ? "ignored" : done ? "done" : "open"]++;
+      if (done && !box.ignored) counts.images.add(id);
     }
   }
   return tally;
 }
 
+export function boxCount(name) {
+  const counts = census().boxes.get(name);
+  return counts ? counts.done + counts.open + counts.ignored : 0;
+}
+
+/** In the order of their keys. */
 export function classNames() {
-  names ??= recall("classes") ?? [];
-  const unlisted = [...census().boxes.keys()].filter((name) => !names.includes(name));
-  if (unlisted.length) setNames([...names, ...unlisted.sort()]);
-  return names;
+  const unsaved = [...census().boxes.keys()].filter((name) => presentName(name) === name);
+  return [...new Set([...state.classes.names, ...unsaved, ...arriving])];
 }
 
-function setNames(list) {
-  names = [...new Set(list)];
-  remember("classes", names);
+export function currentClass() {
+  const names = classNames();
+  return [state.label, presentName(state.label)].find((name) => names.includes(name)) ?? names[0] ?? UNNAMED;
 }
-
-export const currentClass = () => (classNames().includes(state.label) ? state.label : (names[0] ?? UNNAMED));
 
 export function colourOf(name) {
-  if (!names?.includes(name) && !strangers.includes(name)) strangers.push(name);
   const known = classNames();
+  if (!known.includes(name) && !strangers.includes(name)) strangers.push(name);
   const index = known.includes(name) ? known.indexOf(name) : known.length + strangers.indexOf(name);
   return COLOURS[index % COLOURS.length];
 }
 
 /** As training reads names: with single spaces, and a word's spellings in either case as one. */
-function spelling(typed, others) {
+export function spelling(typed, others = classNames()) {
   const name = typed.normalize("NFC").replace(/[\p{Cc}\p{Cs}\s\u200b]+/gu, " ").trim();
   return others.find((other) => name.length >= 3 && other.toLowerCase() === name.toLowerCase()) ?? name;
 }
 
-export function addClass(typed) {
-  const name = spelling(typed, classNames());
-  if (name) setNames([...names, name]);
-  return name;
+async function changeClasses(method, body) {
+  const answer = await write(method, "classes", body);
+  await catchUp().catch(() => {}); // the change is made, and the next poll will show it
+  return answer;
 }
 
-/** To another class's name, this merges the two. */
-export function renameClass(old, typed) {
-  const name = spelling(typed, classNames().filter((other) => other !== old));
-  if (!name || name === old) return;
-  const renamed = (box) => (box.label === old ? { ...box, label: name } : box);
-  const ids = labelledIds().filter((id) => labelsOf(id).boxes.some((box) => box.label === old));
-  if (ids.length) edit(ids.map((id) => [id, { boxes: labelsOf(id).boxes.map(renamed) }]));
-  setNames(names.map((other) => (other === old ? name : other)));
-  update({ label: name });
+/** The class can be drawn with at once. */
+export async function addClass(name) {
+  if (classNames().includes(name)) return;
+  arriving.add(name);
+  await changeClasses("POST", { name }).catch((error) => toast(`The class ${name} was not added. ${error.message}`));
+  arriving.delete(name);
+  update();
 }
 
-export function removeUnusedClass(name) {
-  setNames(classNames().filter((other) => other !== name));
+/** To another class's name, this merges the two. To null, it removes the class with its boxes. */
+export async function renameClass(old, name) {
+  let inverse;
+
+  async function forth() {
+    await whenSaved();
+    await catchUp();
+    const { names } = state.classes;
+    const boxes = await changeClasses("PATCH", { old, new: name });
+    const restoring = { name: old, place: Math.max(names.indexOf(old), 0), boxes, was_removed: name === null };
+    inverse = name === null || names.includes(name) ? ["PUT", restoring] : ["PATCH", { old: name, new: old }];
+  }
+
+  async function back() {
+    await whenSaved();
+    await changeClasses(...inverse);
+  }
+
+  try {
+    await forth();
+    record({ back, forth });
+    if (name === null) toast(`Removed ${old}. Undo brings it back.`);
+  } catch (error) {
+    toast(`${old} was not changed. ${error.message}`);
+  }
   update();
 }

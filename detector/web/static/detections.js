@@ -1,28 +1,34 @@
 // What the chosen model finds, fetched in the order of urgency, and which of it is proposed.
 
-import { query, request } from "./api.js";
-import { toast } from "./dom.js";
+import { PATIENCE, query, request } from "./api.js";
 import { labelsOf } from "./labels.js";
-import { FETCHING, currentModel, onUpdate, state, update } from "./state.js";
+import { currentModel } from "./models.js";
+import { onRecovery } from "./news.js";
+import { FETCHING, folderIds, onUpdate, presentName, showsModel, state, update } from "./state.js";
 
 const BATCH = 200;
 const SAME_OBJECT = 0.4; // the IoU from which a box answers a proposal
 const PROPOSAL_THRESHOLD = 0.25; // rejecting a box takes one key, but a missed one must be drawn
 
-let results = new Map(); // id -> {found, size, error}
+let results = new Map(); // id -> {found, size, error, version}
 let setting = null;
 let failure = null;
 const busy = { current: false, rest: false };
 
-export const settingQuery = () => ({ model: state.modelName, min_size: state.minSize });
+export const settingQuery = () => ({ model: state.model.key, min_size: state.minSize });
 
 function currentResults() {
-  const now = JSON.stringify([currentModel()?.fingerprint, state.minSize]);
+  const now = JSON.stringify([currentModel()?.key, state.minSize]);
   if (now !== setting) [results, setting, failure] = [new Map(), now, null];
   return results;
 }
 
-export const resultOf = (id) => currentResults().get(id);
+/** None if the photo has changed since it was searched. */
+export function resultOf(id) {
+  const result = currentResults().get(id);
+  return result?.version === state.images.get(id)?.version ? result : undefined;
+}
+
 export const detectionFailure = () => failure;
 export const detectionsVersion = () => `${currentResults().size} ${setting}`;
 
@@ -42,12 +48,14 @@ function answers(box, found) {
   return isIgnored || shared / (area(a) + area(b) - shared) >= SAME_OBJECT;
 }
 
-/** The detections that the user has neither labelled nor rejected. */
+/** The detections that the user has neither labelled nor rejected, under their classes' present names. */
 export function proposalsFor(id) {
   const { boxes, rejected, done } = labelsOf(id);
   if (done) return [];
-  const isRejected = (found) => rejected.some((box) => box.label === found.label && answers(box, found));
-  return foundIn(id).filter((found) => !isRejected(found) && !boxes.some((box) => answers(box, found)));
+  const isRejected = (found) => rejected.some((box) => presentName(box.label) === found.label && answers(box, found));
+  return foundIn(id)
+    .map((found) => ({ ...found, label: presentName(found.label) }))
+    .filter((found) => found.label !== null && !isRejected(found) && !boxes.some((box) => answers(box, found)));
 }
 
 /** 1 if a proposal is a toss-up, near 0 if all are sure; below 0 with no proposal, lowest if not yet seen. */
@@ -63,23 +71,29 @@ export function retryDetecting() {
 async function fetchMissing(lane, ids) {
   if (busy[lane] || failure) return;
   const into = currentResults();
-  const missing = ids.filter((id) => !into.has(id)).slice(0, BATCH);
+  const missing = ids.filter((id) => state.images.has(id) && !resultOf(id)).slice(0, BATCH);
   if (!missing.length) return;
+  const versions = new Map(missing.map((id) => [id, state.images.get(id).version]));
   busy[lane] = true;
   try {
-    const answer = await request("POST", `detections?${query(settingQuery())}`, missing);
-    for (const [id, result] of Object.entries(answer)) into.set(id, result);
+    const answer = await request("POST", `detections?${query(settingQuery())}`, missing, PATIENCE.long);
+    for (const [id, result] of Object.entries(answer)) into.set(id, { ...result, version: versions.get(id) });
   } catch (error) {
-    if (into === results) toast((failure = error.message));
+    if (into === results) failure = error.message;
   }
   busy[lane] = false;
   update();
 }
 
+onRecovery(() => {
+  retryDetecting();
+  update();
+});
+
 onUpdate(() => {
-  const shows = state.mode === "browse" || state.mode === "correct";
+  const shows = showsModel();
   if (!currentModel() || !(shows || state.exporting)) return;
   if (shows && state.current && !resultOf(state.current)) return fetchMissing("current", [state.current]);
-  const everything = state.exporting ? [...state.images.keys()] : state.mode === "correct" ? state.listed : [];
+  const everything = state.exporting ? folderIds() : state.mode === "correct" ? state.listed : [];
   fetchMissing("rest", [...new Set([...state.visible, ...everything])]);
 }, FETCHING);

@@ -1,10 +1,19 @@
 // Making and changing elements. Nothing here parses HTML, so users' text stays text.
 
+const MOST_PROBLEMS = 1000;
+
 export const $ = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children.filter(Boolean));
+  return made;
+}
+
+export function shape(tag, attributes = {}, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
   return made;
 }
 
@@ -23,17 +32,22 @@ export function fill(id, inputs, build) {
   $(id).replaceChildren(...build());
 }
 
+/** Gives a select these pairs of a value and its text. Its choice stays, if that is still among them. */
+export function fillOptions(id, options) {
+  const chosen = $(id).value;
+  fill(id, options, () => options.map(([value, text]) => element("option", { value, selected: value === chosen }, text)));
+}
+
 export function tableRows(head, rows) {
-  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, String(cell))));
+  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell instanceof Node ? cell : String(cell))));
   return rows.length ? [row("th", head), ...rows.map((cells) => row("td", cells))] : [];
 }
 
-export function showProblems(id, problems) {
-  const MOST = 200;
-  $(id).hidden ||= !problems.length;
-  fill(id, [problems.length, problems[0]], () => [
-    element("summary", {}, `${counted(problems.length, "note")} on the files`),
-    element("ul", {}, ...problems.slice(0, MOST).map((problem) => element("li", {}, problem))),
+export function showProblems(id, problems, title = "Notes on the files") {
+  $(id).hidden = !problems.length;
+  fill(id, [problems.length, problems[0], problems.at(-1)], () => [
+    element("summary", {}, `${title} (${problems.length.toLocaleString("en")})`),
+    element("ul", {}, ...problems.slice(0, MOST_PROBLEMS).map((problem) => element("li", {}, problem))),
   ]);
 }
 

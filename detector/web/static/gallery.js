@@ -1,53 +1,66 @@
 // The thumbnails. Only those on the screen exist, so the folder's size does not matter.
 
-import { pictureAddress } from "./api.js";
+import { picturePath } from "./api.js";
 import { census, colourOf } from "./classes.js";
 import { foundIn, proposalsFor, resultOf } from "./detections.js";
-import { $, counted, element, setText } from "./dom.js";
-import { labelsOf, sizeOf } from "./labels.js";
+import { $, counted, element, setText, shape } from "./dom.js";
+import { entryOf, labelsOf } from "./labels.js";
+import { currentModel } from "./models.js";
 import { show } from "./navigation.js";
-import { currentModel, onUpdate, state, update } from "./state.js";
+import { onRecovery } from "./news.js";
+import { onUpdate, state, update } from "./state.js";
 
 const COLUMNS = 2;
 const ROW_HEIGHT = 110;
 const SETTLE_MILLISECONDS = 60; // tiles that fly past are never fetched
-const SVG = "http://www.w3.org/2000/svg";
 
 const tiles = new Map();
 let followed = null;
 
 function makeTile(id) {
-  const { name } = state.images.get(id);
+  const { name, version } = state.images.get(id);
   const picture = element("img", { alt: "", draggable: false, fetchPriority: "low" });
-  const [marks, badge] = [document.createElementNS(SVG, "svg"), element("span")];
+  const [marks, badge] = [shape("svg"), element("span")];
   const node = element("div", { title: name, onclick: () => show(id) }, picture, marks, badge);
   node.append(element("span", { className: "name" }, element("bdi", {}, name)));
-  setTimeout(() => node.isConnected && (picture.src = `${pictureAddress(id)}?small=true`), SETTLE_MILLISECONDS);
+  const address = `api/${picturePath(id)}&small=true`;
+  setTimeout(() => node.isConnected && (picture.src = address), SETTLE_MILLISECONDS);
   $("tiles").append(node);
-  return { node, picture, marks, badge };
+  return { node, picture, marks, badge, version };
+}
+
+function removeTile(id) {
+  tiles.get(id).picture.removeAttribute("src");
+  tiles.get(id).node.remove();
+  tiles.delete(id);
 }
 
 function outline({ xyxy: [x, y, right, bottom], label, score }) {
-  const rectangle = document.createElementNS(SVG, "rect");
   const dashes = score && state.mode === "correct" ? "3 2" : "none";
-  const attributes = { x, y, width: right - x, height: bottom - y, stroke: colourOf(label), "stroke-dasharray": dashes };
-  for (const [name, value] of Object.entries(attributes)) rectangle.setAttribute(name, value);
-  return rectangle;
+  return shape("rect", { x, y, width: right - x, height: bottom - y, stroke: colourOf(label), "stroke-dasharray": dashes });
+}
+
+/** Its text and its style. */
+function badgeFor(id, boxes, proposals) {
+  if (state.images.get(id).dropped) return ["tried", "tried"];
+  if (state.unreadable[id]) return ["unreadable", "bad"];
+  if (entryOf(id).set_aside) return ["changed", "bad"];
+  if (labelsOf(id).done && state.mode !== "browse") return ["✓", "done"];
+  return [proposals ? `${proposals}?` : boxes || "", ""];
 }
 
 function drawTile({ node, marks, badge }, id, place) {
   node.className = id === state.current ? "tile current" : "tile";
   node.style.left = `${((place % COLUMNS) * 100) / COLUMNS}%`;
   node.style.top = `${Math.floor(place / COLUMNS) * ROW_HEIGHT}px`;
-  const { boxes, done } = labelsOf(id);
+  const { boxes } = labelsOf(id);
   const proposals = state.mode === "correct" ? proposalsFor(id) : [];
   const shown = state.mode === "browse" ? foundIn(id) : [...boxes, ...proposals];
-  const size = sizeOf(id) ?? resultOf(id)?.size ?? (id === state.current && state.size);
+  const size = entryOf(id).size ?? resultOf(id)?.size ?? (id === state.current && state.size);
   if (size) marks.setAttribute("viewBox", `0 0 ${size[0]} ${size[1]}`);
   marks.replaceChildren(...(size ? shown.map(outline) : []));
-  const isTicked = done && state.mode !== "browse";
-  badge.className = isTicked ? "badge done" : "badge";
-  badge.textContent = isTicked ? "✓" : proposals.length ? `${proposals.length}?` : shown.length || "";
+  const [text, style] = badgeFor(id, shown.length, proposals.length);
+  Object.assign(badge, { textContent: text, className: `badge ${style}` });
 }
 
 function followCurrent() {
@@ -69,6 +82,10 @@ function summary() {
 }
 
 $("scroller").onscroll = () => update();
+onRecovery(() => {
+  for (const [id, { picture }] of tiles) if (!picture.naturalWidth) removeTile(id);
+  update();
+});
 
 onUpdate(() => {
   if ($("bench").hidden) return;
@@ -78,10 +95,7 @@ onUpdate(() => {
   const first = Math.floor(scrollTop / ROW_HEIGHT) * COLUMNS;
   state.visible = state.listed.slice(first, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT + 1) * COLUMNS);
   for (const [id, tile] of tiles) {
-    if (state.visible.includes(id)) continue;
-    tile.picture.removeAttribute("src");
-    tile.node.remove();
-    tiles.delete(id);
+    if (!state.visible.includes(id) || tile.version !== state.images.get(id).version) removeTile(id);
   }
   state.visible.forEach((id, offset) => {
     if (!tiles.has(id)) tiles.set(id, makeTile(id));

@@ -1,71 +1,75 @@
-// Starting, following and cancelling a training run or a comparison.
+// Starting, showing and cancelling the server's jobs.
 
-import { pause, request } from "./api.js";
+import { request } from "./api.js";
 import { $, element, fill, setText, toast } from "./dom.js";
 import { whenSaved } from "./labels.js";
-import { chooseModel } from "./model-panel.js";
-import { onUpdate, state, update } from "./state.js";
+import { chooseModelNext, keptModels, ownModel } from "./models.js";
+import { catchUp } from "./news.js";
+import { LAYOUT, onUpdate, state, update } from "./state.js";
 
-const POLL_MILLISECONDS = 400;
-const ACTIVITY = { train: "Training", compare: "Comparing" };
+const ACTIVITY = { train: "Training", score: "Scoring", compare: "Comparing" };
+const PAGES = { train: "train", score: "train", compare: "compare" };
 
-let isFollowing = false;
+let isStarting = false;
+let seen = null;
 
 export const isRunning = () => state.job.state === "running";
-export const ownModel = () => state.models.find((model) => model.own);
+export const isBusy = () => isStarting || isRunning();
 
-function take({ job, models, report }) {
-  const hasEnded = isRunning() && job.state !== "running";
-  update({ job, models, report });
-  if (!hasEnded) return;
-  if (job.state === "finished" && job.kind === "train" && ownModel()) chooseModel(ownModel().name);
-  if (state.mode !== job.kind) toast(job.error ?? `${ACTIVITY[job.kind]} has ${job.state === "finished" ? "finished" : "stopped"}.`);
-}
-
-export async function follow(results) {
-  take(results);
-  if (isFollowing) return;
-  isFollowing = true;
-  while (isRunning()) {
-    await pause(POLL_MILLISECONDS);
-    const lost = (error) => ({ ...state, job: { ...state.job, state: "failed", error: error.message } });
-    take(await request("GET", "job").catch(lost));
-  }
-  isFollowing = false;
-}
-
-export async function start(kind, options) {
+export async function start(path, options) {
+  if (isBusy()) return;
+  isStarting = true;
+  update();
   try {
     await whenSaved();
-    follow(await request("POST", kind, options));
+    await request("POST", path, options);
+    await catchUp().catch(() => {}); // it has started, and the next poll will show it
   } catch (error) {
     toast(error.message);
   }
+  isStarting = false;
+  update();
+}
+
+function announce(job) {
+  if (job.state === "idle") return toast("The server was stopped, and its job with it.");
+  const hasTrained = job.state === "finished" && job.kind === "train" && ownModel();
+  if (hasTrained && (!job.background || keptModels().length === 1)) chooseModelNext(ownModel().name);
+  if (state.mode === PAGES[job.kind] || (hasTrained && job.background)) return;
+  toast(job.error ?? `${ACTIVITY[job.kind]} has ${job.state === "finished" ? "finished" : "stopped"}.`);
 }
 
 const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+const percent = (share) => `${Math.min(Math.floor(100 * share), 99)}%`;
 
-function describe({ state: outcome, phases, done, total, seconds, error }) {
+function describe({ state: outcome, phase, share, left, seconds, error }) {
   if (outcome === "failed") return [element("p", { className: "failed" }, error)];
   if (outcome === "cancelled") return [element("p", { className: "quiet" }, "Cancelled.")];
   if (outcome === "finished") return [element("p", { className: "quiet" }, `Finished in ${clock(seconds)}.`)];
-  const phase = phases.length ? `Step ${phases.length}, ${phases.at(-1)}` : "Starting";
-  return [element("progress", total > 1 ? { value: done, max: total } : {}), element("p", { className: "quiet" }, `${phase} · ${clock(seconds)}`)];
+  const parts = [percent(share), left ? `about ${clock(Math.ceil(left))} left` : `${clock(seconds)} so far`, phase ?? "starting"];
+  return [element("progress", phase ? { value: share } : {}), element("p", { className: "quiet" }, parts.join(" · "))];
 }
 
-for (const kind of Object.keys(ACTIVITY)) {
-  $(`cancel-${kind}`).onclick = () => request("DELETE", "job").then(take, (error) => toast(error.message));
+for (const page of ["train", "compare"]) {
+  $(`cancel-${page}`).onclick = () => request("DELETE", "job").then(catchUp).catch((error) => toast(error.message));
 }
-addEventListener("focus", () => state.mode && request("GET", "job").then(follow, () => {}));
 
 onUpdate(() => {
   const { job } = state;
-  for (const kind of Object.keys(ACTIVITY)) {
-    $(`cancel-${kind}`).hidden = !(isRunning() && job.kind === kind);
-    fill(`${kind}-progress`, { ...job, seconds: Math.floor(job.seconds) }, () => (job.kind === kind ? describe(job) : []));
+  const hasEnded = seen && !isRunning() && (seen.state === "running" || (job.id && job.id !== seen.id));
+  seen = job;
+  if (hasEnded) announce(job);
+}, LAYOUT);
+
+onUpdate(() => {
+  const { job } = state;
+  for (const page of ["train", "compare"]) {
+    const isOwn = PAGES[job.kind] === page;
+    $(`cancel-${page}`).hidden = !(isRunning() && isOwn);
+    fill(`${page}-progress`, { ...job, seconds: Math.floor(job.seconds) }, () => (isOwn ? describe(job) : []));
   }
   $("job-chip").hidden = !isRunning();
   if (!isRunning()) return;
-  $("job-chip").href = `#${job.kind}`;
-  setText("job-chip", `${ACTIVITY[job.kind]} · ${clock(job.seconds)}`);
+  $("job-chip").href = `#${PAGES[job.kind]}`;
+  setText("job-chip", `${ACTIVITY[job.kind]} · ${percent(job.share)}`);
 });

@@ -31,7 +31,7 @@ const VIEWING = [
 const LABELLING = [
   [["Enter"], "Mark the image as done, and go to the next", { Enter: actions.finish }],
   [["D"], "Done or not done", { d: actions.toggleDone }],
-  [["1 … 9"], "The class of the chosen box and of the next", Object.fromEntries(classKeys)],
+  [["1 … 9"], "The class of the next box, and of a box that you clicked", Object.fromEntries(classKeys)],
   [["N"], "Choose the next proposal or box", { n: actions.pickNext }],
   [["Delete"], "Delete the box", { Delete: deletePicked, Backspace: deletePicked }],
   [["I"], "Ignore the box: neither an object nor background", { i: onPicked(actions.toggleIgnored) }],
@@ -81,8 +81,7 @@ addEventListener("click", (event) => {
   const isPointer = event.detail > 0;
   if (isPointer && event.target.closest("button, a, .check, [type=range]")) document.activeElement.blur();
 });
-$("model").addEventListener("change", () => $("model").blur());
-$("filter").addEventListener("change", () => $("filter").blur());
+for (const id of ["model", "filter", "class-filter"]) $(id).addEventListener("change", () => $(id).blur());
 
 $("show-help").onclick = () => $("help").showModal();
 $("close-help").onclick = () => $("help").close();

@@ -1,98 +1,97 @@
-// The user's labels: editing, undoing, and saving each edit against the revision that it was made on.
+// The user's labels: editing them, and saving each edit against the labels and the photo that it was made on.
 
-import { pause, request } from "./api.js";
-import { $, counted, setText } from "./dom.js";
-import { onUpdate, state, update } from "./state.js";
+import { pause, queue, request } from "./api.js";
+import { askWhose } from "./conflict.js";
+import { $, counted, setText, toast } from "./dom.js";
+import { merge } from "./merging.js";
+import { onUpdate, presentName, state, update } from "./state.js";
+import { record } from "./undoing.js";
 
 const RETRY_MILLISECONDS = 1500;
+const BATCH = 500; // images in one request, which must end well before its timeout
 
 const saved = new Map(); // id -> the server's entry
-const unsaved = new Map(); // id -> labels that it has yet to confirm
-let undoable = []; // each step is a Map of id -> the labels to go back to
-let redoable = [];
+const unsaved = new Map(); // id -> {labels, base: the entry that they started from, version: the photo's, sent}
+const inTurn = queue();
 let isSaving = false;
+let hasEdited = false;
 let failure = null;
 let version = 0;
+let writes = 0;
 
-const entryOf = (id) => saved.get(id) ?? state.overview.blank;
 const plain = ({ boxes, done, rejected }) => ({ boxes, done, rejected });
+const photoVersion = (id) => state.images.get(id).version;
 
-export const labelsOf = (id) => unsaved.get(id) ?? entryOf(id);
-export const sizeOf = (id) => entryOf(id).size;
+export const entryOf = (id) => saved.get(id) ?? state.overview.blank;
+export const labelsOf = (id) => unsaved.get(id)?.labels ?? entryOf(id);
 export const labelsVersion = () => version;
 export const labelledIds = () => [...new Set([...saved.keys(), ...unsaved.keys()])].filter((id) => state.images.has(id));
 
-export function loadEntries(entries) {
-  for (const [id, entry] of Object.entries(entries)) saved.set(id, entry);
-  version++;
+/** If this has changed during a request, the answer may be older than what the page has. */
+export const writeCount = () => writes;
+
+/** A request that changes labels or classes. They reach the server in the order in which they were made. */
+export async function write(method, path, body) {
+  const answer = await inTurn(() => request(method, path, body));
+  writes++;
+  hasEdited = true;
+  return answer;
 }
 
-/** Fetches an image's entry, which another tab may have changed, and returns the image's size. */
-export async function refresh(id) {
-  const known = entryOf(id);
-  const entry = await request("GET", `images/${id}`);
-  if (!unsaved.has(id) && entryOf(id) === known) {
-    if (entry.revision !== known.revision) forgetHistory([id]);
-    loadEntries({ [id]: entry });
-  }
-  return entry.size;
+export function loadEntries(entries, isWhole = false) {
+  if (isWhole) saved.clear();
+  for (const [id, entry] of Object.entries(entries)) saved.set(id, entry);
+  if (isWhole || Object.keys(entries).length) version++;
 }
 
 /** One step to undo. `changes` are pairs of an id and some of `boxes`, `done` and `rejected`. */
 export function edit(changes) {
-  undoable.push(apply(changes));
-  redoable = [];
+  const steps = changes.map(([id, change]) => {
+    const before = plain(labelsOf(id));
+    return { id, before, after: { ...before, ...change } };
+  });
+  recordSteps(steps);
+  put(steps.map(({ id, after }) => [id, after]));
 }
 
-export const undo = () => travel(undoable, redoable);
-export const redo = () => travel(redoable, undoable);
-
-/** Returns the id of the image that changed, if it was just one. */
-function travel(from, to) {
-  const step = from.pop();
-  if (!step) return null;
-  to.push(apply([...step]));
-  update({ picked: null });
-  return step.size === 1 ? [...step.keys()][0] : null;
+function recordSteps(steps) {
+  const marked = steps.map((step) => ({ ...step, photo: photoVersion(step.id) }));
+  record({ back: () => replay(marked, "after", "before"), forth: () => replay(marked, "before", "after") });
 }
 
-function apply(changes) {
-  const before = new Map(changes.map(([id]) => [id, plain(labelsOf(id))]));
-  for (const [id, change] of changes) unsaved.set(id, { ...before.get(id), ...change });
+/** Makes a change again, or takes it back, and leaves what was changed elsewhere since. */
+function replay(steps, from, to) {
+  const named = (labels) => ({ ...labels, boxes: labels.boxes.map((box) => ({ ...box, label: presentName(box.label) ?? box.label })) });
+  const possible = steps.filter(({ id, photo }) => photoVersion(id) === photo);
+  const merged = possible.map((step) => [step.id, merge(named(step[from]), named(step[to]), labelsOf(step.id), "theirs")]);
+  if (possible.length < steps.length || merged.some(([, { clashes }]) => clashes)) toast("What was changed elsewhere since then stays as it is.");
+  put(merged.map(([id, { labels }]) => [id, labels]));
+  return steps.length === 1 ? steps[0].id : null;
+}
+
+function put(changes) {
+  for (const [id, labels] of changes) {
+    if (!unsaved.has(id)) unsaved.set(id, { base: entryOf(id), version: photoVersion(id) });
+    unsaved.get(id).labels = labels;
+  }
   version++;
   save();
   update();
-  return before;
-}
-
-/** Undoing past someone else's edit would erase it unseen. */
-function forgetHistory(ids) {
-  const isSafe = (step) => !ids.some((id) => step.has(id));
-  undoable = undoable.filter(isSafe);
-  redoable = redoable.filter(isSafe);
-  if (ids.includes(state.current)) state.picked = null;
 }
 
 async function save() {
   if (isSaving) return;
   isSaving = true;
-  // After a failure the images go one by one, so that one which has gone cannot hold up the rest.
+  // After a refusal the images go one by one, so that one which has gone cannot hold up the rest.
   let turn = 0;
   while (unsaved.size) {
-    const sent = failure ? [[...unsaved][turn++ % unsaved.size]] : [...unsaved];
-    const changes = sent.map(([id, labels]) => [id, { base: entryOf(id).revision, labels }]);
     try {
-      loadEntries(await request("PUT", "labels", Object.fromEntries(changes)));
-      for (const [id, labels] of sent) if (unsaved.get(id) === labels) unsaved.delete(id);
+      await send(failure && !failure.isLost ? [[...unsaved][turn++ % unsaved.size]] : [...unsaved].slice(0, BATCH));
       failure = null;
     } catch (error) {
-      if (error.current) {
-        await settleConflict(error.current);
-      } else {
-        failure = error.message;
-        update();
-        await pause(RETRY_MILLISECONDS);
-      }
+      failure = error;
+      update();
+      await pause(RETRY_MILLISECONDS);
     }
     update();
   }
@@ -101,46 +100,72 @@ async function save() {
   update();
 }
 
-async function settleConflict(current) {
-  const ids = Object.keys(current);
-  const boxes = (labels) => counted(labels.boxes.length, "box", "boxes") + (labels.done ? " and is done" : "");
-  const others = ids.length > 1 ? ` The same goes for ${counted(ids.length - 1, "more image")}.` : "";
-  setText(
-    "conflict-text",
-    `Another tab or program saved ${state.images.get(ids[0]).name} before your edit. ` +
-      `As saved it has ${boxes(current[ids[0]])}; yours has ${boxes(labelsOf(ids[0]))}.${others}`,
-  );
-  $("conflict").returnValue = "";
-  $("conflict").showModal();
-  await new Promise((resolve) => $("conflict").addEventListener("close", resolve, { once: true }));
-  loadEntries(current);
-  if ($("conflict").returnValue !== "mine") discard(ids);
+async function send(batch) {
+  // A request without an answer may have been saved, so it is repeated as it was before anything newer is sent.
+  const changes = batch.map(([id, edit]) => [id, { base: edit.base.revision, version: edit.version, labels: (edit.sent ??= edit.labels) }]);
+  try {
+    const { entries, classes } = await write("PUT", "labels", Object.fromEntries(changes));
+    state.classes = classes;
+    loadEntries(entries);
+    for (const [id, edit] of batch) {
+      if (edit.labels !== edit.sent) rebase(edit, entries[id], merge(edit.sent, edit.labels, entries[id], "mine").labels);
+      else if (unsaved.get(id) === edit) unsaved.delete(id);
+    }
+  } catch (error) {
+    if (!error.current) throw error;
+    await reconcile(error.current);
+  }
 }
 
-function discard(ids) {
-  for (const id of ids) unsaved.delete(id);
-  forgetHistory(ids);
+const rebase = (edit, base, labels) => Object.assign(edit, { base, labels, sent: null });
+
+/** Joins the unsaved edits with what was saved elsewhere, and asks only where both cannot be kept. */
+async function reconcile(current) {
+  const cases = Object.entries(current).filter(([id]) => unsaved.has(id)).map(([id, entry]) => outcomes(id, entry));
+  const disputed = cases.filter((each) => each.dispute);
+  const more = disputed.length > 1 ? ` Your answer also holds for ${counted(disputed.length - 1, "more image")}.` : "";
+  const chosen = disputed.length ? await askWhose(disputed[0].dispute + more) : "mine";
+  for (const each of cases) {
+    state.images.get(each.id).version = each.entry.version;
+    rebase(each.edit, each.entry, each[each.dispute ? chosen : "mine"]).version = each.entry.version;
+  }
+  const other = chosen === "mine" ? "theirs" : "mine";
+  if (disputed.length) recordSteps(disputed.map((each) => ({ id: each.id, before: each[other], after: each[chosen] })));
+  loadEntries(current);
+}
+
+function outcomes(id, entry) {
+  const [edit, { name }] = [unsaved.get(id), state.images.get(id)];
+  if (entry.version !== edit.version) {
+    return { id, edit, entry, mine: edit.labels, theirs: plain(entry), dispute: `${name} changed on the disk before your edit was saved, so your boxes may not fit it.` };
+  }
+  const [mine, theirs] = ["mine", "theirs"].map((winner) => merge(edit.base, edit.labels, entry, winner));
+  const dispute = mine.clashes && `Another tab or program changed ${counted(mine.clashes, "box", "boxes")} of ${name} that you changed too. All other edits are kept.`;
+  return { id, edit, entry, mine: mine.labels, theirs: theirs.labels, dispute };
+}
+
+function discard() {
+  recordSteps([...unsaved].map(([id, { labels }]) => ({ id, before: labels, after: plain(entryOf(id)) })));
+  unsaved.clear();
   version++;
   update();
 }
 
 export async function whenSaved() {
   while (unsaved.size) {
-    if (failure) throw new Error(`Some edits are not saved yet. ${failure}`);
-    await pause(50);
+    if (failure) throw Object.assign(new Error(`Some edits are not saved yet. ${failure.message}`), { isLost: true });
+    await pause(20);
   }
 }
 
-$("take-theirs").onclick = () => $("conflict").close();
-$("keep-mine").onclick = () => $("conflict").close("mine");
-$("discard").onclick = () => discard([...unsaved.keys()]);
+$("discard").onclick = discard;
 addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
 
 onUpdate(() => {
-  const hasEdited = undoable.length || redoable.length;
-  setText("saved", unsaved.size ? (failure ? "Not saved" : "Saving…") : hasEdited ? "Saved" : "");
-  $("unsaved").hidden = !(failure && unsaved.size);
-  setText("unsaved-text", `Your edits to ${counted(unsaved.size, "image")} are not saved; trying again. ${failure}`);
-  $("undo").disabled = !undoable.length;
-  $("redo").disabled = !redoable.length;
+  const hasFailed = Boolean(failure && unsaved.size);
+  setText("saved", hasFailed ? "Not saved" : unsaved.size ? "Saving…" : hasEdited ? "Saved" : "");
+  $("alarm").hidden = !hasFailed && !state.outage;
+  $("discard").hidden = !hasFailed;
+  const unsavedText = hasFailed && `Your edits to ${counted(unsaved.size, "image")} are not saved; trying again. ${failure.message}`;
+  setText("alarm-text", unsavedText || state.outage || "");
 });

@@ -1,18 +1,24 @@
 // Starts the page. Each imported part draws itself from the state; see state.js.
 
-import { request } from "./api.js";
+import { PATIENCE, pause, request } from "./api.js";
 import "./compare-page.js";
 import { $, setText, showProblems } from "./dom.js";
 import "./gallery.js";
-import { follow } from "./jobs.js";
+import "./history-panel.js";
 import "./keys.js";
 import "./label-panel.js";
-import { loadEntries } from "./labels.js";
+import "./model-panel.js";
+import { adoptModel } from "./models.js";
 import { enter, show } from "./navigation.js";
+import { keepUp, takeNews } from "./news.js";
+import "./once.js";
+import { recall } from "./preferences.js";
 import "./stage.js";
-import { LAYOUT, onUpdate, recall, state } from "./state.js";
+import { LAYOUT, onUpdate, state } from "./state.js";
 import "./train-page.js";
 import "./transfer.js";
+
+const RETRY_MILLISECONDS = 2000;
 
 const links = [...document.querySelectorAll("nav a")];
 
@@ -24,28 +30,41 @@ function followAddress() {
 function showMode() {
   for (const part of document.querySelectorAll("[data-modes]")) part.hidden = !part.dataset.modes.includes(state.mode);
   for (const link of links) link.ariaCurrent = link.hash === `#${state.mode}` ? "page" : null;
+  const unreadable = Object.entries(state.unreadable).filter(([id]) => state.images.has(id));
+  showProblems("unreadable", unreadable.map(([id, cause]) => `${state.images.get(id).name}: ${cause}.`), "Unreadable images");
   showProblems("problems", state.overview.problems);
 }
 
+async function fetchOverview() {
+  for (;;) {
+    try {
+      return await request("GET", "overview", undefined, PATIENCE.long);
+    } catch (error) {
+      setText("alarm-text", error.message);
+      $("alarm").hidden = false;
+      await pause(RETRY_MILLISECONDS);
+    }
+  }
+}
+
 async function start() {
-  const overview = await request("GET", "overview");
+  const overview = await fetchOverview();
   const name = overview.folder.split(/[\\/]/).at(-1) || overview.folder;
   setText("folder", name);
   $("folder").title = overview.folder;
   document.title = `${name} · workbench`;
   state.overview = overview;
   state.images = new Map(overview.images.map((image) => [image.id, image]));
-  state.modelName = (overview.models.find((model) => !model.error) ?? overview.models[0]).name;
-  loadEntries(overview.entries);
-  follow(overview);
-  if (state.images.has(recall("image"))) show(recall("image"));
+  const { current, ...kept } = recall();
+  Object.assign(state, kept);
+  $("min-size").value = state.minSize ?? "";
+  takeNews(overview);
+  adoptModel();
+  if (state.images.has(current)) show(current);
   followAddress();
   addEventListener("hashchange", followAddress);
+  keepUp();
 }
 
 onUpdate(showMode, LAYOUT);
-start().catch((error) => {
-  setText("unsaved-text", error.message);
-  $("unsaved").hidden = false;
-  $("discard").hidden = true;
-});
+start();

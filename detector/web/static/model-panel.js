@@ -3,18 +3,20 @@
 import { accept, focusedProposal, proposals, reject } from "./actions.js";
 import { colourOf } from "./classes.js";
 import { detectionFailure, foundIn, resultOf, thresholdOf } from "./detections.js";
-import { $, element, fill, setText } from "./dom.js";
+import { $, fill, fillOptions, setText } from "./dom.js";
+import { chooseModel, currentModel, isModelWaiting, keptModels } from "./models.js";
 import { number, orElse, row } from "./rows.js";
-import { currentModel, onUpdate, state, update } from "./state.js";
+import { onUpdate, showsModel, state, update } from "./state.js";
 
 const setThreshold = (value) => update({ thresholds: { ...state.thresholds, [state.mode]: value } });
 
-export function chooseModel(modelName) {
-  update({ modelName, thresholds: { browse: null, correct: null } });
+function titleOf(model) {
+  const kept = model.own && keptModels().find(({ key }) => key === model.key);
+  return (model.own ? `Your model${kept ? ` (${kept.number})` : ""}` : model.name) + (model.error ? ", damaged" : "");
 }
 
 function whyNone() {
-  if (!currentModel()) return state.models.find(({ name }) => name === state.modelName)?.error ?? "There is no model.";
+  if (!currentModel()) return state.model.error;
   if (!state.current) return "";
   const result = resultOf(state.current);
   if (!result) return detectionFailure() ?? "Looking…";
@@ -25,9 +27,9 @@ function whyNone() {
 function drawList(id, found, focused) {
   const reason = whyNone();
   const choose = (each) => () => update({ focus: each, picked: null });
-  const inputs = [state.current, found, found.indexOf(focused), reason, found.map(({ label }) => colourOf(label))];
+  const inputs = [state.current, found, focused?.xyxy, reason, found.map(({ label }) => colourOf(label))];
   fill(id, inputs, () => {
-    const rows = found.map((each) => row(each.label, each === focused, choose(each), number(each.score.toFixed(2))));
+    const rows = found.map((each) => row(each.label, each.xyxy === focused?.xyxy, choose(each), number(each.score.toFixed(2))));
     return orElse(rows, reason);
   });
 }
@@ -48,9 +50,9 @@ $("accept").onclick = () => accept();
 $("reject").onclick = () => reject();
 
 onUpdate(() => {
-  if (state.mode !== "browse" && state.mode !== "correct") return;
-  const options = state.models.map(({ name, own }) => [name, own ? "Your model" : name]);
-  fill("model", options, () => options.map(([value, text]) => element("option", { value }, text)));
+  if (!showsModel()) return;
+  fillOptions("model", state.models.map((model) => [model.name, titleOf(model.name === state.modelName ? state.model : model)]));
+  $("model-waiting").hidden = !isModelWaiting();
   $("model").value = state.modelName;
   drawThreshold();
   const found = state.mode === "browse" ? foundIn(state.current) : proposals();

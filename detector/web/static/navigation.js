@@ -1,29 +1,52 @@
 // Which images are listed, in what order, and which one is on the stage.
 
-import { pictureAddress } from "./api.js";
+import { picturePath, request } from "./api.js";
+import { classNames } from "./classes.js";
 import { detectionsVersion, resultOf, retryDetecting, uncertaintyOf } from "./detections.js";
-import { $ } from "./dom.js";
-import { labelsOf, refresh } from "./labels.js";
-import { LAYOUT, currentModel, onUpdate, remember, state, update } from "./state.js";
+import { $, fillOptions, toast } from "./dom.js";
+import { entryOf, labelsOf, loadEntries, writeCount } from "./labels.js";
+import { adoptModel, currentModel } from "./models.js";
+import { onRecovery } from "./news.js";
+import { LAYOUT, currentImage, onUpdate, state, update } from "./state.js";
 
 const FIRST_LOOK_MILLISECONDS = 2000; // how long Correct ranks a large folder before it opens an image
+
+const STATUSES = {
+  all: () => true,
+  open: (id) => !labelsOf(id).done,
+  begun: (id) => !labelsOf(id).done && labelsOf(id).boxes.length,
+  done: (id) => labelsOf(id).done,
+  empty: (id) => labelsOf(id).done && !labelsOf(id).boxes.length,
+  held: (id) => state.standing?.heldOut.has(id),
+  changed: (id) => entryOf(id).set_aside,
+  unreadable: (id) => state.unreadable[id],
+  tried: (id) => state.images.get(id).dropped,
+};
 
 let listedFor = null;
 let opensAt = null;
 let visits = 0;
+let shownVersion = null;
 
 export async function show(id) {
   const visit = ++visits;
   opensAt = null;
+  if (id !== state.current) adoptModel();
   retryDetecting();
   update({ current: id, size: null, imageError: null, picked: null, focus: null });
   if (id === null) return;
-  remember("image", id);
-  $("picture").src = pictureAddress(id);
+  shownVersion = currentImage().version;
+  $("picture").src = `api/${picturePath(id)}`;
   try {
-    const [size, isDecoded] = await Promise.all([refresh(id), $("picture").decode().then(() => true, () => false)]);
-    if (!isDecoded && visit === visits) throw new Error((await (await fetch(pictureAddress(id))).json()).error);
-    if (visit === visits) update({ size });
+    const writes = writeCount();
+    const decoding = $("picture").decode().then(() => true, () => false);
+    const { entry, size } = await request("GET", `images/${id}`);
+    if (writes === writeCount() && (entry.revision !== entryOf(id).revision || entry.set_aside)) loadEntries({ [id]: entry });
+    const isDecoded = await decoding;
+    if (visit !== visits) return;
+    if (!isDecoded) await request("GET", picturePath(id)); // for the server's reason
+    currentImage().version = entry.version;
+    update({ size });
   } catch (error) {
     if (visit === visits) update({ imageError: error.message });
   }
@@ -39,7 +62,7 @@ export function showNextOpen() {
   const { listed, current } = state;
   const start = state.mode === "correct" ? 0 : listed.indexOf(current) + 1;
   const ahead = state.mode === "correct" ? list() : [...listed.slice(start), ...listed.slice(0, start)];
-  const next = ahead.find((id) => id !== current && !labelsOf(id).done);
+  const next = ahead.find((id) => id !== current && !labelsOf(id).done && !state.unreadable[id]);
   if (next || state.mode === "correct") show(next ?? null);
   return Boolean(next);
 }
@@ -55,26 +78,37 @@ export function enter(mode) {
   }
 }
 
+export function clearFilters() {
+  $("search").value = $("class-filter").value = "";
+  $("filter").value = "all";
+}
+
 function list() {
   const images = [...state.images.values()].filter((image) => !image.dropped || state.mode === "browse");
   if (state.mode === "correct") {
-    const open = images.filter(({ id }) => !labelsOf(id).done).map(({ id }) => [id, uncertaintyOf(id)]);
+    const open = images.filter(({ id }) => !labelsOf(id).done && !state.unreadable[id]).map(({ id }) => [id, uncertaintyOf(id)]);
     return open.sort((a, b) => b[1] - a[1]).map(([id]) => id);
   }
-  const [sought, filter] = [$("search").value.toLowerCase(), $("filter").value];
-  const passes = (id) => filter === "all" || labelsOf(id).done === (filter === "done");
-  return images.filter(({ id, name }) => name.toLowerCase().includes(sought) && passes(id)).map(({ id }) => id);
+  const [sought, hasStatus, wanted] = [$("search").value.toLowerCase(), STATUSES[$("filter").value], $("class-filter").value];
+  const hasClass = (id) => !wanted || labelsOf(id).boxes.some(({ label }) => label === wanted);
+  return images.filter(({ id, name }) => name.toLowerCase().includes(sought) && hasStatus(id) && hasClass(id)).map(({ id }) => id);
 }
 
-$("search").oninput = $("filter").onchange = () => update();
+$("search").oninput = $("filter").onchange = $("class-filter").onchange = () => update();
 $("previous").onclick = () => step(-1);
 $("next").onclick = () => step(1);
-addEventListener("focus", () => state.size && refresh(state.current).then(() => update(), () => {}));
+onRecovery(() => state.imageError && show(state.current));
 
 onUpdate(() => {
+  fillOptions("class-filter", [["", "Any class"], ...classNames().map((name) => [name, name])]);
+  if (state.current && currentImage().version !== shownVersion) {
+    toast(`${currentImage().name} has changed on the disk.`);
+    show(state.current);
+  }
   // Edits alone do not reorder the list, so that it holds still while the user works on an image.
   const ranking = state.mode === "correct" && [detectionsVersion(), state.thresholds.correct];
-  const inputs = JSON.stringify([state.mode, visits, $("search").value, $("filter").value, ranking]);
+  const filters = ["search", "filter", "class-filter"].map((id) => $(id).value);
+  const inputs = JSON.stringify([state.mode, visits, filters, ranking, state.standing?.heldOut.size, Object.keys(state.unreadable)]);
   if (inputs !== listedFor) {
     listedFor = inputs;
     state.listed = list();

@@ -1,8 +1,7 @@
 // Drawing, moving and resizing boxes, and panning, with the pointer.
 
-import { addBox, changeBox, proposals, shifted } from "./actions.js";
+import { addBox, boxWith, moveBox, pick, proposals, shifted } from "./actions.js";
 import { $ } from "./dom.js";
-import { labelsOf } from "./labels.js";
 import { canEdit, state, update } from "./state.js";
 import { imagePoint, pan, stagePoint, view, zoom } from "./view.js";
 
@@ -13,8 +12,8 @@ const stage = $("stage");
 let drag = null;
 let holdsSpace = false;
 
-/** The box being dragged, as its index (null if it is new) and its edges so far. */
-export const dragged = () => (drag?.xyxy && drag.id === state.current ? drag : null);
+/** The drag that is going on: its `box`, or null for a new one, and `xyxy`, the edges so far. */
+export const dragged = () => (drag?.xyxy && drag.id === state.current && drag.size === state.size ? drag : null);
 export const isDragging = () => drag !== null;
 export const isDrawing = () => canEdit() && !holdsSpace;
 
@@ -33,17 +32,16 @@ const ordered = ([a, b, c, d]) => [Math.min(a, c), Math.min(b, d), Math.max(a, c
 /** A gesture is the function from the pointer's place to the box's edges. */
 function gestureFor(event) {
   const from = imagePoint(event);
-  const { box, proposal } = (!event.shiftKey && event.target.closest(".box")?.dataset) || {};
-  if (box === undefined) {
-    update({ picked: null, focus: proposals()[proposal] ?? state.focus });
-    return { index: null, edges: (to) => ordered([...from, ...to]) };
+  const data = (!event.shiftKey && event.target.closest(".box")?.dataset) || {};
+  const box = boxWith(data.box);
+  if (!box) {
+    update({ picked: null, focus: proposals()[data.proposal] ?? state.focus });
+    return { box: null, edges: (to) => ordered([...from, ...to]) };
   }
-  const index = Number(box);
-  const { xyxy } = labelsOf(state.current).boxes[index];
   const sides = event.target.dataset.sides;
-  update({ picked: index });
-  if (!sides) return { index, edges: (to) => shifted(xyxy, to[0] - from[0], to[1] - from[1]) };
-  return { index, edges: (to) => ordered([..."wnes"].map((side, at) => (sides.includes(side) ? to[at % 2] : xyxy[at]))) };
+  pick(box.id);
+  if (!sides) return { box, edges: (to) => shifted(box.xyxy, to[0] - from[0], to[1] - from[1]) };
+  return { box, edges: (to) => ordered([..."wnes"].map((side, at) => (sides.includes(side) ? to[at % 2] : box.xyxy[at]))) };
 }
 
 stage.onpointerdown = (event) => {
@@ -52,7 +50,7 @@ stage.onpointerdown = (event) => {
   stage.focus();
   stage.setPointerCapture(event.pointerId);
   const gesture = isDrawing() && event.button === 0 ? gestureFor(event) : {};
-  drag = { id: state.current, start: stagePoint(event), ...gesture };
+  drag = { id: state.current, size: state.size, start: stagePoint(event), ...gesture };
 };
 
 stage.onpointermove = (event) => {
@@ -71,12 +69,12 @@ stage.onpointermove = (event) => {
 };
 
 stage.onpointerup = () => {
-  const { index, xyxy } = dragged() ?? {};
+  const { box, xyxy } = dragged() ?? {};
   cancelDrag();
   if (!xyxy) return;
   const side = Math.min(xyxy[2] - xyxy[0], xyxy[3] - xyxy[1]);
-  if (index === null && side >= SMALLEST_SIDE && side * view().scale > CLICK_SLACK) addBox(xyxy);
-  if (index !== null && side >= SMALLEST_SIDE) changeBox(index, { xyxy });
+  if (!box && side >= SMALLEST_SIDE && side * view().scale > CLICK_SLACK) addBox(xyxy);
+  if (box && side >= SMALLEST_SIDE) moveBox(box, xyxy);
 };
 
 stage.onpointercancel = cancelDrag;

@@ -43,14 +43,14 @@ function drawBox({ xyxy, label, score, ignored }, { scale, offset }, kind, isPic
 function boxes(now) {
   if (state.mode === "browse") return foundIn(state.current).map((each) => drawBox(each, now, "found", each === state.focus));
   const [drag, focused] = [dragged(), focusedProposal()];
-  const own = labelsOf(state.current).boxes.map((box, index) => {
-    const xyxy = drag?.index === index ? drag.xyxy : box.xyxy;
-    return drawBox({ ...box, xyxy }, now, "own", index === state.picked, { box: index });
+  const own = labelsOf(state.current).boxes.map((box) => {
+    const xyxy = drag?.box?.id === box.id ? drag.xyxy : box.xyxy;
+    return drawBox({ ...box, xyxy }, now, "own", box.id === state.picked, { box: box.id });
   });
   return [
-    ...proposals().map((each, index) => drawBox(each, now, "proposal", each === focused, { proposal: index })),
+    ...proposals().map((each, index) => drawBox(each, now, "proposal", each.xyxy === focused.xyxy, { proposal: index })),
     ...own,
-    ...(drag?.index === null ? [drawBox({ xyxy: drag.xyxy, label: currentClass() }, now, "new", false)] : []),
+    ...(drag?.box === null ? [drawBox({ xyxy: drag.xyxy, label: currentClass() }, now, "new", false)] : []),
   ];
 }
 
@@ -63,7 +63,7 @@ function message() {
 
 function revealChoice() {
   const chosen = state.mode === "browse" ? state.focus : (focusedProposal() ?? pickedBox());
-  const key = chosen?.score ? chosen : state.picked;
+  const key = chosen?.score ? chosen.xyxy : state.picked;
   if (chosen && key !== revealed) reveal(chosen.xyxy);
   revealed = key;
 }

@@ -3,22 +3,29 @@
 export const state = {
   mode: null,
   overview: null, // the server's facts about the folder
-  images: new Map(), // id -> {id, name, dropped}
+  outage: null, // why the server cannot be used just now
+  images: new Map(), // id -> {id, name, dropped, version}
+  unreadable: {}, // id -> the cause
   listed: [], // the ids in the gallery, in its order
   visible: [], // those of them that are on the screen
   current: null, // the id on the stage
   size: null, // its width and height, once it has loaded
   imageError: null,
-  picked: null, // the index of the chosen box
+  picked: null, // the id of the chosen box
+  takesClass: false, // it was chosen on purpose, and not just drawn or moved, so a class key relabels it
   focus: null, // the chosen detection or proposal
+  classes: { names: [], renamed: {} },
   label: null, // the class of the next box
   models: [],
   modelName: null,
+  model: null, // what that name meant when the image was opened
   thresholds: { browse: null, correct: null }, // null: the default
   minSize: null,
   exporting: false,
   job: { state: "idle" },
+  standing: null, // the held-out images, and the hashes that up-to-date models have
   report: null,
+  hasWinner: false,
 };
 
 // Listeners run in this order: what is listed, what is drawn, what must be fetched for it.
@@ -40,21 +47,10 @@ export function update(changes = {}) {
 }
 
 export const currentImage = () => state.images.get(state.current);
-export const currentModel = () => state.models.find((model) => model.name === state.modelName && !model.error);
+export const folderIds = () => [...state.images.values()].filter((image) => !image.dropped).map(({ id }) => id);
 export const isLabelling = () => state.mode === "label" || state.mode === "correct";
+export const showsModel = () => state.mode === "browse" || state.mode === "correct";
 export const canEdit = () => isLabelling() && state.size !== null && !currentImage().dropped;
 
-/** Small preferences, kept for each folder. A browser may refuse to store them. */
-export function remember(key, value) {
-  try {
-    localStorage.setItem(`${key} ${state.overview.folder}`, JSON.stringify(value));
-  } catch {}
-}
-
-export function recall(key) {
-  try {
-    return JSON.parse(localStorage.getItem(`${key} ${state.overview.folder}`));
-  } catch {
-    return null;
-  }
-}
+/** What a class is called now: the same, its new name, or null if it was removed. */
+export const presentName = (name) => (Object.hasOwn(state.classes.renamed, name) ? state.classes.renamed[name] : name);

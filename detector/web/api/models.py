@@ -1,0 +1,109 @@
+"""Requests that start and stop jobs, and for the models and the report that those make."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse
+from pydantic import BaseModel, Field
+
+from detector.base.errors import DetectorError
+from detector.base.progress import Progress
+from detector.web import work
+from detector.web.api.common import Bench, as_json
+from detector.web.gallery import MissingError
+from detector.web.workbench import Workbench
+
+# The report runs no script. It shares the page's origin so that the page can answer its "Train it" link.
+_REPORT_POLICY = (
+    "sandbox allow-same-origin; default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
+    "frame-ancestors 'self'"
+)
+
+router = APIRouter()
+
+
+class TrainOptions(BaseModel):
+    mirror: bool = True
+    rotate: float | None = Field(None, ge=0, le=180)
+    features: str | None = None
+
+
+class CompareOptions(BaseModel):
+    label: str | None = None
+    features: str | None = None
+
+
+@router.post("/train")
+def start_training(bench: Bench, options: TrainOptions, background: bool = False) -> Response:
+    return _start(bench, "train", work.train_model, options.model_dump(), background)
+
+
+@router.post("/train-winner")
+def start_training_the_winner(bench: Bench, options: TrainOptions) -> Response:
+    try:
+        winner = json.loads(bench.places.winner.read_bytes())
+        labels = [bench.store.snapshot().classes.present_name(name) or name for name in winner["labels"]]
+        winner |= {"labels": labels, "window": winner["window"] and tuple(winner["window"])}
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise DetectorError(f"Cannot read {bench.places.winner}. Compare again.") from error
+    return _start(bench, "train", work.train_model, options.model_dump(exclude={"features"}) | winner)
+
+
+@router.post("/score")
+def start_scoring(bench: Bench) -> Response:
+    return _start(bench, "score", work.score_models, {})
+
+
+@router.post("/compare")
+def start_comparing(bench: Bench, options: CompareOptions) -> Response:
+    return _start(bench, "compare", work.compare_representations, options.model_dump())
+
+
+@router.delete("/job")
+def cancel_job(bench: Bench) -> Response:
+    bench.jobs.cancel()
+    return as_json(bench.jobs.status())
+
+
+@router.get("/standing")
+def standing(bench: Bench) -> Response:
+    return as_json(bench.standing())
+
+
+@router.post("/models/{number}/use")
+def use_model(bench: Bench, number: int) -> Response:
+    bench.shelf.history.use(number)
+    return as_json({})
+
+
+@router.get("/model")
+def download_model(bench: Bench) -> Response:
+    return FileResponse(_made(bench, bench.places.model, "No model has been trained yet."))
+
+
+@router.get("/report")
+def show_report(bench: Bench) -> Response:
+    path = _made(bench, bench.places.report, "No comparison has been run yet.")
+    return FileResponse(path, headers={"Content-Security-Policy": _REPORT_POLICY})
+
+
+def _start(
+    bench: Workbench,
+    kind: str,
+    job: Callable[[work.Task, Progress], None],
+    options: dict[str, Any],
+    background: bool = False,
+) -> Response:
+    task = bench.task(options)
+    bench.jobs.start(partial(job, task), kind=kind, background=background, images=task.split.done)
+    return as_json(bench.jobs.status())
+
+
+def _made(bench: Workbench, path: Path, problem: str) -> Path:
+    if not bench.places.holds(path):
+        raise MissingError(problem)
+    return path

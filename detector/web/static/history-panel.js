@@ -1,0 +1,120 @@
+// The model in use beside the one before it, and the list of all that were trained.
+
+import { download, request } from "./api.js";
+import { $, counted, element, fill, setText, showProblems, tableRows, toast } from "./dom.js";
+import { isBusy, start } from "./jobs.js";
+import { chooseModel, keptModels, modelInUse, ownModel } from "./models.js";
+import { catchUp } from "./news.js";
+import { learningCurve } from "./plot.js";
+import { hasMoreToLearn, isScoredNow } from "./standing.js";
+import { onUpdate, state } from "./state.js";
+
+const FEW_OBJECTS = 30;
+
+const figure = (value) => value?.toFixed(2) ?? "–";
+const when = (date) => new Date(date).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
+const isMeasurable = () => state.standing?.scorable;
+
+function optionsText({ options }) {
+  if (!options) return "trained elsewhere";
+  const { mirror, rotate, labels, features, classifier, kernel } = options;
+  const parts = [labels && `only ${labels.join(", ")}`, features, classifier, kernel, !mirror && "no mirroring", rotate !== null && `turns ${rotate}°`];
+  return parts.filter(Boolean).join(", ") || "default";
+}
+
+/** The model that it replaced, or else the latest other, provided that both were scored on the same images. */
+function modelToCompare(model) {
+  const peers = keptModels().filter((other) => other !== model && model.scores && other.scores?.basis === model.scores.basis);
+  return peers.find((other) => other.number > model.number) ?? peers.find((other) => other.number === model.previous) ?? peers[0];
+}
+
+function verdict({ scores }, other) {
+  if (!scores) return "";
+  const [images, ap] = [counted(scores.images, "held-out image"), figure(scores.ap)];
+  if (!other) return `AP ${ap} on ${images}.`;
+  const lead = Number(ap) - Number(figure(other.scores.ap));
+  const word = lead > 0 ? "Better than" : lead < 0 ? "Worse than" : "As good as";
+  return `${word} model ${other.number}: AP ${ap} against ${figure(other.scores.ap)}, on the same ${images}.`;
+}
+
+function cautions(model, other) {
+  const objects = Object.values(model.scores?.classes ?? {}).reduce((sum, each) => sum + each.objects, 0);
+  const outsider = [model, other].find((each) => each?.scores && !each.options);
+  return [
+    !model.scores && (isMeasurable() ? "It has not been scored on the held-out images yet." : "No done image with an object is held out yet, so it has no figures. Every fifth image of a class is held out."),
+    model.scores && !isScoredNow(model) && "These figures are out of date: the held-out images or their labels have changed.",
+    hasMoreToLearn(model) && "The labels have changed since it was trained.",
+    model.scores && objects < FEW_OBJECTS && `The figures rest on ${counted(objects, "object")}, so a small difference may be chance.`,
+    outsider && `Model ${outsider.number} was trained elsewhere, and may have learned from the held-out images.`,
+  ].filter(Boolean);
+}
+
+function drawModelInUse() {
+  const [own, model] = [ownModel(), modelInUse() ?? {}];
+  const other = modelToCompare(model);
+  setText("model-title", model.number ? `Model ${model.number} is in use` : "Your model");
+  setText("model-damage", own?.error ?? "");
+  $("no-model").hidden = Boolean(own);
+  $("trained").hidden = !own || Boolean(own.error);
+  setText("verdict", verdict(model, other));
+  const rows = Object.entries(model.scores?.classes ?? {}).map(([name, { objects, ap, precision, recall }]) => [
+    name,
+    objects,
+    ...[...(other ? [other.scores.classes[name]?.ap] : []), ap, precision, recall].map(figure),
+  ]);
+  const head = ["Class", "Objects", ...(other ? [`Model ${other.number}'s AP`] : []), "AP", "Precision", "Recall"];
+  fill("figures", [head, rows], () => tableRows(head, rows));
+  $("figures").classList.toggle("stale", !isScoredNow(model));
+  $("figures-note").hidden = !rows.length;
+  const notes = cautions(model, other);
+  fill("cautions", notes, () => notes.map((sentence) => element("p", {}, sentence)));
+  showProblems("advice", model.advice ?? [], "The trainer's advice");
+  showProblems("train-problems", model.problems ?? []);
+  const isDue = !model.number || keptModels().some((each) => !each.error && !isScoredNow(each));
+  $("score").hidden = !isDue || !isMeasurable();
+  $("score").disabled = isBusy();
+}
+
+async function use(number) {
+  try {
+    await request("POST", `models/${number}/use`);
+    await catchUp();
+    chooseModel(ownModel().name);
+  } catch (error) {
+    toast(error.message);
+  }
+}
+
+function historyRow(model) {
+  const button = element("button", { onclick: () => use(model.number), ariaLabel: `Use model ${model.number}` }, "Use");
+  const ap = figure(model.scores?.ap);
+  return [
+    model.number,
+    when(model.date),
+    model.images ?? "–",
+    model.error ? element("span", { className: "failed" }, model.error) : optionsText(model),
+    model.scores && !isScoredNow(model) ? element("span", { className: "stale" }, `${ap} (out of date)`) : ap,
+    model === modelInUse() ? "in use" : model.error ? "" : button,
+  ];
+}
+
+function drawHistory() {
+  const [models, inUse] = [keptModels(), modelInUse()];
+  const inputs = [models, inUse?.number, state.standing?.scoring];
+  $("history-card").hidden = !models.length;
+  fill("history", inputs, () => tableRows(["Model", "Trained", "Done images", "Options", "AP", ""], models.map(historyRow)));
+  const points = models
+    .filter((model) => model.scores && model.images !== null)
+    .map((model) => ({ number: model.number, images: model.images, ap: model.scores.ap, isStale: !isScoredNow(model), isInUse: model === inUse }));
+  fill("curve", inputs, () => (points.length ? learningCurve(points.reverse()) : []));
+}
+
+$("go-correct").onclick = () => chooseModel(ownModel().name);
+$("score").onclick = () => start("score");
+$("download").onclick = () => download("model", `${$("folder").textContent}.safetensors`).catch((error) => toast(error.message));
+
+onUpdate(() => {
+  if (state.mode !== "train") return;
+  drawModelInUse();
+  drawHistory();
+});

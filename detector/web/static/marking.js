@@ -1,0 +1,69 @@
+// Notices with a button that changes many images at once.
+
+import { counted, element, fill, toast } from "./dom.js";
+import { edit, entryOf, labelledIds, labelsOf, whenSaved } from "./labels.js";
+import { catchUp } from "./news.js";
+import { currentImage, state } from "./state.js";
+
+/**
+ * Fills the notice `place`, unless no image passes `applies`. Its button makes the `change` to the images that it
+ * counted, except those that have changed elsewhere since the user saw them.
+ */
+function offer(place, applies, sentence, buttonText, change) {
+  const ids = labelledIds().filter(applies);
+
+  async function onclick({ target }) {
+    target.disabled = true;
+    try {
+      await whenSaved();
+      const seen = new Map(ids.map((id) => [id, entryOf(id).revision]));
+      await catchUp();
+      const unchanged = ids.filter((id) => applies(id) && entryOf(id).revision === seen.get(id));
+      if (unchanged.length) edit(unchanged.map((id) => [id, change(id)]));
+      if (unchanged.length < ids.length) toast(`Left out ${counted(ids.length - unchanged.length, "image")} that changed elsewhere.`);
+    } catch (error) {
+      toast(error.message);
+    }
+    target.disabled = false;
+  }
+
+  const text = ids.length ? sentence(ids.length) : "";
+  fill(place, [ids, text], () => (text ? [element("p", {}, text), element("button", { onclick }, buttonText(ids.length))] : []));
+}
+
+export function offerToFinish(place) {
+  offer(
+    place,
+    (id) => !labelsOf(id).done && labelsOf(id).boxes.length,
+    (count) =>
+      `${counted(count, "image has", "images have")} boxes but no mark as done. ` +
+      "Training learns from those boxes, but takes nothing else there as background.",
+    (count) => (count > 1 ? "Mark them all as done" : "Mark it as done"),
+    () => ({ done: true }),
+  );
+}
+
+export function offerToReopen(place) {
+  const formats = state.overview.formats.join(" and ") || "their own";
+  offer(
+    place,
+    (id) => entryOf(id).imported && labelsOf(id).done,
+    (count) => `${counted(count, "image")} came with ${formats} labels, as done. Do some objects there lack a box?`,
+    () => "Mark as not done",
+    () => ({ done: false }),
+  );
+}
+
+export const isSetAside = (id) => Boolean(entryOf(id).set_aside);
+
+/** For the photos that changed on the disk after they were labelled: all of them, or only the open one. */
+export function offerOldLabels(place, onlyOpen) {
+  const subject = (count) => (onlyOpen ? `${currentImage().name} has` : counted(count, "photo has", "photos have"));
+  offer(
+    place,
+    (id) => isSetAside(id) && (!onlyOpen || id === state.current),
+    (count) => `${subject(count)} changed on the disk since being labelled. The old labels are set aside, and are not trained on.`,
+    (count) => (count > 1 ? "Use the old labels on all" : "Use the old labels"),
+    (id) => ({ boxes: entryOf(id).set_aside.boxes, done: entryOf(id).set_aside.done }),
+  );
+}
