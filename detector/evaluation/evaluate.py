@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 
 import numpy as np
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
+from detector.base.cores import in_parallel, use_cores
 from detector.base.errors import DetectorError, InvalidValueError
 from detector.base.progress import Progress, silent
 from detector.evaluation.results import ClassResult, Evaluation
@@ -62,13 +61,13 @@ def evaluate(
             return error
 
     scanned: dict[LabelledImage, Detections] = {}
-    with threadpool_limits(1), Parallel(jobs or -1, backend="threading", return_as="generator") as parallel:
-        for done, outcome in enumerate(parallel(map(delayed(detect), images))):
-            progress("Detecting", done + 1, len(images))
-            if isinstance(outcome, UnreadableError):
-                notes.append(f"{outcome} It was left out.")
-            else:
-                scanned[images[done]] = outcome
+    with use_cores(jobs):
+        outcomes = in_parallel(detect, images, lambda done, total: progress("Detecting", done, total))
+    for image, outcome in zip(images, outcomes, strict=True):
+        if isinstance(outcome, UnreadableError):
+            notes.append(f"{outcome} It was left out.")
+        else:
+            scanned[image] = outcome
     results = [
         ClassResult(
             name,

@@ -10,6 +10,7 @@ _MODULES = {
     "Hog": "hog",
     "LocalBinaryPatterns": "lbp",
     "Network": "network.representation",
+    "Normalize": "normalize",
     "PCA": "pca",
     "PatchKernel": "patches",
     "Pixels": "pixels",

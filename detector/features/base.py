@@ -20,6 +20,7 @@ class Representation:
     """
 
     name: ClassVar[str]
+    sees_grey: ClassVar[bool] = False  # it would turn colour windows grey, so it may be given grey ones
     is_outside: ClassVar[bool] = False
 
     def fit(self, windows: np.ndarray, y: np.ndarray | None = None) -> Self:

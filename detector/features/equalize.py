@@ -14,6 +14,7 @@ class Equalize(Representation):
     """Grey windows whose levels are spread evenly over 0 to 255. A flat window stays as it is."""
 
     name = "equalize"
+    sees_grey = True
 
     def transform(self, windows: np.ndarray) -> np.ndarray:
         grey = as_grey(self, windows)

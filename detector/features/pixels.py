@@ -13,6 +13,7 @@ class Pixels(Representation):
     """Grey values / 255, row by row."""
 
     name = "pixels"
+    sees_grey = True
 
     def transform(self, windows: np.ndarray) -> np.ndarray:
         return as_vectors(self, as_grey(self, windows))

@@ -33,6 +33,7 @@ REPRESENTATIONS = {
     "lbp": "lbp:LocalBinaryPatterns",
     "equalize": "equalize:Equalize",
     "sigmoid": "sigmoid:Sigmoid",
+    "normalize": "normalize:Normalize",
     "network": "network.representation:Network",
     "columns": "columns:Columns",
 }

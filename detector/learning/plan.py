@@ -48,6 +48,7 @@ class Recipe:
         other_classes: copies of the boxes of other classes, and
         anywhere: random boxes. None: as many as the wrong candidates fall short.
         in_partial: in a partly labelled image, the most wrong candidates for each sample around an object.
+        positive_overlap: a box that overlaps an object so much is a positive.
         refinable_overlap: a box that overlaps an object so much teaches the box regression.
     """
 
@@ -60,6 +61,7 @@ class Recipe:
     other_classes: float = 0.0
     anywhere: float | None = 0.0
     in_partial: float = 0.25
+    positive_overlap: float = 0.6
     refinable_overlap: float = 0.35
 
 
@@ -101,6 +103,7 @@ class StagePlan:
         margin: the context on each side, in such cells.
         size: instead of those two, the width and height of the window.
         fill: the share of those sides that the object takes, where the data shows what is around it.
+            Above 1, the window shows only the middle of the object.
         padded: the window also holds the border that gradient cells need.
         samples: the crops gathered in each round, as `recipe` says.
         rounds: how often it gathers and fits. From the second on, it mines against itself.
@@ -119,7 +122,7 @@ class StagePlan:
     cells: float = 64
     margin: float = 1.0
     size: tuple[int, int] | None = None
-    fill: float = 1.0
+    fill: float | tuple[float, float] = 1.0
     padded: bool = True
     recipe: Recipe = STAGE_RECIPE
     samples: int = 12_000

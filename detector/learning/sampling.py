@@ -13,7 +13,6 @@ from detector.scanning import boxes as geometry
 from detector.scanning.cascade import Candidates
 from detector.scanning.window import Window
 
-POSITIVE_OVERLAP = 0.6
 NEGATIVE_OVERLAP = 0.38
 
 
@@ -150,7 +149,7 @@ def draw(
     )
     verdicts = judge(view, boxes)
     positive, refinable = (
-        verdicts.overlaps >= POSITIVE_OVERLAP,
+        verdicts.overlaps >= budget.recipe.positive_overlap,
         verdicts.overlaps >= budget.recipe.refinable_overlap,
     )
     if served is not None:

@@ -76,8 +76,10 @@ def template_windows(scenes: list[Scene], plan: Plan) -> list[Window]:
 
 def stage_window(scenes: list[Scene], plan: StagePlan) -> Window:
     if plan.size:
-        (width, height), fill = plan.size, plan.fill if _has_context(scenes) else 1
-        window = Window(width + 2 * BORDER, height + 2 * BORDER, fill * width, fill * height)
+        fill = np.maximum(plan.fill, 0 if _has_context(scenes) else 1)
+        window = Window(
+            plan.size[0] + 2 * BORDER, plan.size[1] + 2 * BORDER, *(fill * np.array(plan.size)).tolist()
+        )
     else:
         aspect = float(np.median(log_aspects(object_sizes(scenes))))
         window = cell_window(aspect, plan.cells, plan.margin * _has_context(scenes), GradientCells())

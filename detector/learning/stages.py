@@ -80,14 +80,12 @@ class StageLearner:
         session, plan = self._session, self._plan
         session.report(phase, 0, 1)
         samples = self._hardest()
-        samples = samples.take(
-            np.argsort(samples.labels == 0, kind="stable")
-        )  # so that a slice has the labelled
         labelled = slice(np.count_nonzero(samples.labels))
         y = samples.labels[labelled]
         if self._stage is None:
             self._fit_representation(samples.inputs[labelled], y)
         features = by_rows(self._learned.transform, samples.inputs)
+        samples = dataclasses.replace(samples, inputs=features)  # which frees the crops
         if self._stage is None:
             self._machine = self._machine.fit(features[labelled], y, samples.scenes[labelled]).estimator_
         else:
@@ -95,8 +93,9 @@ class StageLearner:
         decision = self._machine.decision_
         if plan.rank:
             decision = reduce_rank(decision, features[labelled], plan.rank)
-        features, steps = features[samples.refinable], samples.steps[samples.refinable]
-        refiner = _fit_refiner(decision, features, steps, session.seed())
+        del features
+        samples = samples.take(samples.refinable)
+        refiner = _fit_refiner(decision, samples.inputs, samples.steps, session.seed())
         representation = Chain([*self._frozen.steps, *self._learned.steps])
         self._stage = Stage(self._window, representation, decision, refiner, plan.carry, -UNLIMITED)
         session.report(phase, 1, 1)
@@ -121,7 +120,7 @@ class StageLearner:
         return Candidates(boxes, scores).take(np.argsort(-scores))
 
     def _hardest(self) -> Samples:
-        """Half at random, and half the worst classified of the rest."""
+        """Half at random and half the worst classified of the rest; then some that only teach refinement."""
         self._parts = [Samples.join(self._parts)]
         samples, stage, count = self._parts[0], self._stage, self._capacity
         order = self._session.random.permutation(np.flatnonzero(samples.labels))
@@ -130,7 +129,7 @@ class StageLearner:
             rest = order[count // 2 :]
             order[count // 2 :] = rest[np.argsort((samples.labels * scores)[rest], kind="stable")]
         for_refiner = sampling.pick(samples.labels == 0, count / 2, self._session.random)
-        return samples.take(np.union1d(order[:count], for_refiner))
+        return samples.take(np.append(np.sort(order[:count]), for_refiner))
 
     def _fit_representation(self, inputs: np.ndarray, y: np.ndarray) -> None:
         few = np.sort(self._session.random.permutation(len(y))[:MOST_FOR_REPRESENTATION])

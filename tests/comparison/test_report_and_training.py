@@ -18,7 +18,6 @@ import detector
 from detector.cli import main
 from detector.io.labels.reading import read_dataset
 from detector.learning import trainer
-from detector.learning.plan import Bootstrap
 from detector.scanning.boxes import iou
 
 LABEL = "<b>ring's</b> $HOME"
@@ -113,8 +112,8 @@ def test_every_representation_and_classifier_trains_saves_loads_and_scans(featur
     turn = FEATURES.index(features) + CLASSIFIERS.index(classifier)
     options = {"kernel": KERNELS[turn % len(KERNELS)], "select": 8 if turn % 5 == 3 else None}
     [stage] = trainer.plan_for(window=(20, 20), features=features, classifier=classifier, **options).stages
-    stages = (replace(stage, samples=300, rounds=1, passes=1, bootstrap=Bootstrap(1, views=3, stride=4)),)
-    plan = replace(shapes.QUICK_PLAN, objects=24, template_samples=200, stages=stages)
+    stages = (replace(stage, samples=500, rounds=1, passes=1),)
+    plan = replace(shapes.QUICK_PLAN, objects=12, template_samples=200, stages=stages)
     model = trainer.train_to_plan(read_dataset(shapes.scenes(6)), ["ring"], plan, jobs=1)
     model.save(tmp_path / "model.safetensors")
     loaded = detector.load(tmp_path / "model.safetensors")

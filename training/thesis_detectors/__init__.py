@@ -1,0 +1,1 @@
+"""The thesis's two detectors, from the product's own parts."""
