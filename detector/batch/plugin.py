@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from distributed import WorkerPlugin, get_worker
-from threadpoolctl import threadpool_limits
 
+from detector.base.cores import limit_library_threads
 from detector.base.errors import DetectorError
 from detector.batch.job import Job, Outcome
 from detector.batch.tasks import Task
@@ -19,7 +19,7 @@ class JobPlugin(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         # As in a local run: Dask's threads fill the cores, and sums come out in the same order.
-        self._limits = threadpool_limits(1)
+        self._limits = limit_library_threads()
 
     def teardown(self, worker: Any) -> None:
         self._limits.restore_original_limits()

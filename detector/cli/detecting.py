@@ -5,9 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
-from detector.base.cores import core_count
+from detector.base.cores import core_count, limit_library_threads
 from detector.base.errors import DetectorError
 from detector.batch.job import Job, Painter
 from detector.batch.run import Run
@@ -40,7 +38,7 @@ def run_detection(options: DetectOptions) -> int:
     can_resume = options.out is not None and options.out.suffix.lower() != ".json"
     advice = " The same command with --resume carries on from here." if can_resume else ""
     try:
-        with threadpool_limits(1), terminal_progress(transient=True) as progress:
+        with limit_library_threads(), terminal_progress(transient=True) as progress:
             run.execute(sinks, progress)
     except BrokenPipeError:
         return _leave_closed_pipe()

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,6 +70,7 @@ def train(
     from detector.learning import trainer
 
     _check_output(out)
+    sys.path.append(str(Path.cwd()))  # for --features module:Class
     size = parse_window(window)
     data = trainer.read_training_set(dataset, label or (), label_frame)
     print_problems(data.problems)

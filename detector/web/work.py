@@ -1,9 +1,6 @@
 """The jobs: training a model, scoring the models on the held-out images, and comparing representations."""
 
 import json
-import os
-import shlex
-import subprocess
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
@@ -131,11 +128,7 @@ def compare_representations(task: Task, progress: Progress) -> None:
     with Share(progress, ("compare", task.options), _COMPARISON_PHASES, 0, 0.9) as report:
         comparison = detector.compare(places.labels, **task.options, progress=report)
     progress("writing the report", 9, 10)
-    dataset, winner = str(places.labels), comparison.winner
-    words = ["detector", "train", dataset, "--out", "winner.safetensors", "--label", comparison.label]
-    words += ["--window", "x".join(map(str, comparison.window)), "--features", winner.features]
-    words += ["--classifier", winner.classifier, "--kernel", winner.kernel]
-    command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    command = comparison.train_command(places.labels)
     places.winner.unlink(missing_ok=True)  # so that no report ever stands beside another's winner
     write_comparison_report(comparison, places.report.parent, places.folder.name, command)
     write_atomically(places.winner, json.dumps(comparison.train_options()).encode())

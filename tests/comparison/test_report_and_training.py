@@ -18,6 +18,8 @@ import detector
 from detector.cli import main
 from detector.io.labels.reading import read_dataset
 from detector.learning import trainer
+from detector.reports.comparison import _worst
+from detector.reports.comparison_plots import roc_plot
 from detector.scanning.boxes import iou
 
 LABEL = "<b>ring's</b> $HOME"
@@ -89,6 +91,29 @@ def test_the_report_ends_with_a_command_that_trains_the_winner(tmp_path, monkeyp
 def test_a_bad_option_is_one_sentence_and_status_two(tmp_path, capsys, option):
     assert run("compare", str(tmp_path), "--report", str(tmp_path / "report"), *option) == 2
     assert re.fullmatch(f"Error: .*'{option[1]}'.*\n", capsys.readouterr().err)
+
+
+def test_the_worst_mistakes_are_all_wrong_and_none_is_left_out():
+    windows = np.random.default_rng(0).integers(0, 200, (100, 8, 8), np.uint8)
+    y = np.repeat([1, -1], 50)
+    windows[y > 0, 3:5] = 255
+    mislabelled = np.where(np.isin(np.arange(100), [3, 70, 71]), -y, y)
+    comparison = detector.compare((windows, y), test=(windows, mislabelled), features="pixels", jobs=1)
+    signs = [[picture.caption[0] for picture in _worst(comparison, sign)] for sign in (1, -1)]
+    assert signs == [["-", "-"], ["+"]]
+
+
+def test_the_winners_curve_lies_on_top_and_its_equal_shows_around_it():
+    windows = np.random.default_rng(0).integers(0, 200, (100, 8, 8), np.uint8)
+    windows[:50, 3:5] = 255
+    comparison = detector.compare(
+        (windows, np.repeat([1, -1], 50)), features="pixels", kernel="linear,gaussian", jobs=1
+    )
+    curves = dict(zip(comparison.names(), (result.figures for result in comparison.results), strict=True))
+    winner, equal = roc_plot(curves).axes[0].lines
+    np.testing.assert_array_equal(winner.get_ydata(), equal.get_ydata())
+    assert winner.zorder > equal.zorder and winner.get_linewidth() < equal.get_linewidth()
+    assert comparison.winner.kernel == "linear" and "listed first" in comparison.tie_break()
 
 
 FEATURES = [

@@ -3,7 +3,7 @@ import pytest
 import pywt
 
 from detector import DetectorError
-from detector.features import Haar, Wavelet
+from detector.features import Haar, Normalize, Wavelet
 
 
 def noise(*shape):
@@ -77,3 +77,11 @@ def test_other_families_give_coefficients_of_the_stationary_transform(family):
 def test_another_window_size_is_refused():
     with pytest.raises(DetectorError, match="fitted to 19x19 windows, not 10x19"):
         Haar().fit(noise(2, 19, 19)).transform(noise(2, 19, 10))
+
+
+def test_normalize_takes_out_a_windows_contrast():
+    responses = np.random.default_rng(0).random((20, 50), np.float32) * 400
+    step = Normalize().fit(responses)
+    np.testing.assert_allclose(step.transform(responses).mean(0), 0, atol=1e-6)
+    np.testing.assert_allclose(step.transform(responses * 9), step.transform(responses), atol=1e-3)
+    assert step.transform(responses).std() > 0.05

@@ -77,6 +77,20 @@ def test_a_flipped_bit_in_the_weights_is_noticed(saved):
         detector.load(saved)
 
 
+@pytest.mark.parametrize("trouble", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_a_save_that_is_cut_short_leaves_the_old_file_and_nothing_else(saved, monkeypatch, trouble):
+    def write_half(path, content):
+        with path.open("wb") as file:
+            file.write(content[: len(content) // 2])
+        raise trouble
+
+    before, other = saved.read_bytes(), detector.load(RELEASED / "version-1.safetensors")
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    with pytest.raises((KeyboardInterrupt, detector.DetectorError)):
+        other.save(saved)
+    assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
+
+
 def test_the_size_limit_can_be_set(saved, monkeypatch):
     monkeypatch.setenv("DETECTOR_MAX_MODEL_MB", "0")
     with pytest.raises(detector.DetectorError, match="over the limit"):

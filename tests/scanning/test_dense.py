@@ -5,6 +5,7 @@ import pytest
 import skimage.data
 
 from detector.features.cells import CHANNELS, cell_maps, pixels_for
+from detector.features.maps import GradientCells, make_map
 from detector.scanning import dense
 from detector.scanning.dense import Search, level_steps, scan_levels
 from detector.scanning.pyramid import Pyramid
@@ -76,3 +77,27 @@ def test_size_limits_skip_levels():
     assert 60 / 2**0.125 < heights[0] < 60 * 2**0.25
     assert 130 / 2**0.25 < heights[-1] < 130 * 2**0.25
     assert level_steps(window, 60, 130, 4, 20, 20) == []
+
+
+@pytest.mark.parametrize("spec", ["grey", "haar", "haar:support=32"])
+def test_on_any_map_tiles_and_crops_score_as_the_whole_level_does(pyramid, monkeypatch, spec):
+    feature_map, random = make_map(spec), np.random.default_rng(0)
+    filters = np.zeros((5, 9, 7, feature_map.channels), np.float32)
+    filters[0] = random.normal(0, 0.2, filters.shape[1:]) * (random.random(filters.shape[1:]) < 0.3)
+    window = Window(feature_map.pixels_for(7), feature_map.pixels_for(9), 20, 24)
+    template = Template(window, filters, np.zeros(5, np.float32), -1e9, feature_map)
+    (found,) = scan_levels(pyramid, [Search(template, 24, 50, 2)])
+    scores = (
+        feature_map.grids(window.crops(pyramid, found[:, :4])).reshape(len(found), -1) @ filters[0].ravel()
+    )
+    assert len(found) > 100 and np.median(np.abs(scores - found[:, 4])) < 1e-4
+    monkeypatch.setattr(dense, "TILE", 23)
+    (tiled,) = scan_levels(pyramid, [Search(template, 24, 50, 2)])
+    np.testing.assert_allclose(np.sort(tiled[:, 4]), np.sort(found[:, 4]), atol=1e-5)
+
+
+def test_templates_of_one_map_share_it(pyramid, monkeypatch):
+    calls, grids = [], GradientCells.grids
+    monkeypatch.setattr(GradientCells, "grids", lambda self, pixels: calls.append(1) or grids(self, pixels))
+    scan_levels(pyramid, [Search(random_template(seed=seed), 38, 38, 1) for seed in range(3)])
+    assert len(calls) == 1
