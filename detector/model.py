@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from detector.base.cores import in_order
 from detector.base.errors import DetectorError, InvalidValueError, MissingPartError
 from detector.base.records import Record, get, require
 from detector.io import model_file
 from detector.io.atomic import write_atomically
 from detector.io.images import ImageSource, read_image
 from detector.scanning.component import Component
+from detector.scanning.descriptions import describe
 from detector.scanning.detections import Detections
-from detector.scanning.scanner import scan
-from detector.scanning.stage import UNLIMITED
+from detector.scanning.joint.component import JointComponent
+from detector.scanning.scanner import AnyComponent, scan
 from detector.scanning.turns import scan_turns
 
 SHIPPED = ("face", "person")
@@ -31,7 +33,7 @@ class Detector:
         training: how it did on held-out images when it was trained, with the trainer's advice.
     """
 
-    def __init__(self, components: Sequence[Component], training: Record | None = None) -> None:
+    def __init__(self, components: Sequence[AnyComponent], training: Record | None = None) -> None:
         self._components = tuple(components)
         self.training = training or {}
         for label in self.labels:
@@ -40,7 +42,7 @@ class Detector:
 
     @classmethod
     def combine(cls, models: Sequence["Detector"]) -> "Detector":
-        """One detector that finds what all of these find, on one shared pyramid."""
+        """One detector that finds what all of these find, computing shared feature maps once."""
         distinct = [models[0]] if len(models) == 1 else list({m.fingerprint: m for m in models}.values())
         if len(distinct) == 1:
             return distinct[0]
@@ -48,12 +50,12 @@ class Detector:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(component.label for component in self._components)
+        return tuple(label for component in self._components for label in _thresholds(component))
 
     @property
     def thresholds(self) -> dict[str, float]:
         """Each class's default threshold."""
-        return {component.label: component.threshold for component in self._components}
+        return {label: value for part in self._components for label, value in _thresholds(part).items()}
 
     def detect(
         self,
@@ -95,8 +97,7 @@ class Detector:
             jobs: the number of threads. Default: one for each core.
             options: as for `detect`.
         """
-        for image in images:
-            yield self.detect(image, **options)
+        return in_order(lambda image: self.detect(image, **options), images, jobs)
 
     def _least_scores(
         self, threshold: float | Mapping[str, float] | None, labels: str | Iterable[str] | None
@@ -124,21 +125,17 @@ class Detector:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of everything that decides the detections."""
-        return hashlib.sha256(model_file.encode(self._record())).hexdigest()[:16]
+        """A hash of everything that decides the detections. A new format version does not change it."""
+        return hashlib.sha256(model_file.encode(self._record(), version=1)).hexdigest()[:16]
 
     def finest_scale(self, min_size: float | None = None) -> float:
         """The largest zoom of an image that detection would make, to find objects from this height up."""
-        return max(
-            window.object_height / (min_size or min(component.sizes.low, component.sizes.floor) or 1)
-            for component in self._components
-            for window in [t.window for t in component.templates] + [s.window for s in component.stages]
-        )
+        return max(_finest_scale(component, min_size) for component in self._components)
 
     def describe(self) -> dict[str, Any]:
         """The classes and how each is found, as JSON values."""
         return {
-            "classes": [_describe(component) for component in self._components],
+            "classes": [kind for component in self._components for kind in describe(component)],
             "training": self.training,
         }
 
@@ -158,7 +155,10 @@ def load(model: str | os.PathLike[str] = "face") -> Detector:
         )
     record = model_file.read_record(path)
     try:
-        components = [Component.from_record(part) for part in get(record, "components", list)]
+        components = [
+            JointComponent.from_record(part) if "classes" in part else Component.from_record(part)
+            for part in get(record, "components", list)
+        ]
         require(components, "it has no class")
         return Detector(components, get(record, "training", dict))
     except MissingPartError as error:
@@ -181,26 +181,17 @@ def _check_sizes(min_size: float | None, max_size: float | None) -> None:
         raise InvalidValueError(f"The minimum size, {min_size:g}, is above the maximum size, {max_size:g}.")
 
 
-def _describe(component: Component) -> dict[str, Any]:
-    def size(part: Any) -> str:
-        return f"{part.window.object_width:.0f}x{part.window.object_height:.0f}"
+def _thresholds(component: AnyComponent) -> dict[str, float]:
+    return (
+        component.thresholds
+        if isinstance(component, JointComponent)
+        else {component.label: component.threshold}
+    )
 
-    steps = [step for stage in component.stages for step in stage.representation.steps]
-    origins = [step.origin() for step in steps if hasattr(step, "origin")]
-    return {
-        "label": component.label,
-        "threshold": round(component.threshold, 3),
-        "min_size": round(component.sizes.low),
-        "max_size": None if component.sizes.high >= UNLIMITED else round(component.sizes.high),
-        "map": str(component.templates[0].feature_map),
-        "templates": [size(template) for template in component.templates],
-        "stages": [
-            {
-                "window": size(stage),
-                "features": "+".join(step.name for step in stage.representation.steps),
-                "classifier": stage.decision.name,
-            }
-            for stage in component.stages
-        ],
-        "networks": list({origin["source"]: origin for origin in origins}.values()),
-    }
+
+def _finest_scale(component: AnyComponent, min_size: float | None) -> float:
+    if isinstance(component, JointComponent):
+        return component.scales.zooms(min_size or component.sizes.low, 0, 1, 1)[0].factor
+    windows = [part.window for part in component.templates] + [part.window for part in component.stages]
+    height = max(window.object_height for window in windows)
+    return height / (min_size or min(component.sizes.low, component.sizes.floor) or 1)

@@ -14,6 +14,12 @@ def ring_model():
     return trainer.train_to_plan(read_dataset(shapes.scenes(16)), ["ring"], shapes.QUICK_PLAN)
 
 
+@pytest.fixture(scope="session")
+def joint_model():
+    """The real default training, on rings and crosses."""
+    return trainer.train(shapes.scenes(10, labels=("ring", "cross")))
+
+
 @pytest.fixture
 def quick_training(monkeypatch):
     """Make `train` in this process take seconds, by drawing fewer samples. Every option still counts."""
@@ -32,3 +38,4 @@ def quick_training(monkeypatch):
         )
 
     monkeypatch.setattr(trainer, "plan_for", smaller_plan)
+    monkeypatch.setattr(trainer, "joint_plan_for", shapes.quick_joint_plan)

@@ -1,8 +1,11 @@
 """Small synthetic scenes, and a training plan that takes seconds."""
 
+import dataclasses
+
 import cv2
 import numpy as np
 
+from detector.learning.options import joint_plan_for
 from detector.learning.plan import Plan, StagePlan
 
 QUICK_PLAN = Plan(
@@ -22,6 +25,12 @@ QUICK_PLAN = Plan(
         ),
     ),
 )
+
+
+def quick_joint_plan(*options):
+    plan = joint_plan_for(*options)
+    small = {"views": 24, "channels": 24, "windows": 800, "samples": (1200, 1200), "centres": 150}
+    return plan and dataclasses.replace(plan, **small, object_sides=(28, 40), choose=False)
 
 
 def draw_ring(image, box, colour):

@@ -4,8 +4,9 @@ Work is cut up in the same way for any number of threads, and each piece runs on
 number never changes a result.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from detector.base.errors import InvalidValueError
+from detector.base.records import require
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -83,6 +85,19 @@ def in_parallel(
             if report:
                 report(len(results), len(items))
     return results
+
+
+def in_order(function: Callable[[T], R], items: Iterable[T], jobs: int | None) -> Iterator[R]:
+    """Like `in_parallel`, for a stream: only as many items are taken ahead as there are threads."""
+    require(jobs is None or jobs >= 1, f"The number of jobs must be at least 1, not {jobs}.")
+    count, running = jobs or core_count(), deque[Future[R]]()
+    with ThreadPoolExecutor(count) as pool:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 def by_rows(function: Callable[[np.ndarray], np.ndarray], array: np.ndarray) -> np.ndarray:

@@ -50,6 +50,8 @@ def _is_model_file(path: Path) -> bool:
 def _print_model(description: dict[str, Any]) -> None:
     for kind in description["classes"]:
         largest = f"to {kind['max_size']} pixels" if kind["max_size"] else "pixels and up"
+        if side := kind.get("sizes_relative_to"):
+            largest += f" where an image's mean side is {side}, and in proportion elsewhere"
         print(printable(kind["label"]))
         print(f"  threshold  {kind['threshold']:.2f}")
         print(f"  heights    {kind['min_size']} {largest}")

@@ -48,7 +48,7 @@ def train(
     feature_map: Annotated[
         str | None,
         typer.Option(
-            "--map", metavar="SPEC", help="The feature map to scan for candidates: cells, grey or haar."
+            "--map", metavar="SPEC", help="The feature map: learned, learned+cells, cells, grey or haar."
         ),
     ] = None,
     window: Annotated[str | None, _stage("WxH", "The size, in pixels, at which it sees an object.")] = None,

@@ -164,7 +164,7 @@ def map_from_record(record: object) -> FeatureMap:
 
 def _build(name: str, settings: Record) -> FeatureMap:
     if name not in MAPS:
-        raise InvalidValueError(f"No feature map is called {name!r}; choose from {', '.join(MAPS)}.")
+        raise InvalidValueError(f"No feature map is called {name!r}; choose from learned, {', '.join(MAPS)}.")
     known = [field.name for field in dataclasses.fields(MAPS[name])]
     for key in settings:
         choices = ", ".join(known) or "none"

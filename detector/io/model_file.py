@@ -13,14 +13,14 @@ import safetensors.numpy
 from detector.base.errors import DetectorError
 from detector.base.records import Record, get, require
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "kernel-detector"
 ARRAY_KEY = "$array"
 LIMIT_VARIABLE = "DETECTOR_MAX_MODEL_MB"
 DEFAULT_LIMIT_MB = 2048
 
 
-def encode(record: Record) -> bytes:
+def encode(record: Record, version: int | None = None) -> bytes:
     """The file's bytes. The same record always gives the same bytes."""
     arrays: dict[str, np.ndarray] = {}
 
@@ -32,7 +32,9 @@ def encode(record: Record) -> bytes:
         arrays[name] = array
         return {ARRAY_KEY: name}
 
-    document = json.dumps({"version": FORMAT_VERSION, "model": record}, default=stow, allow_nan=False)
+    document = json.dumps(
+        {"version": version or FORMAT_VERSION, "model": record}, default=stow, allow_nan=False
+    )
     return safetensors.numpy.save(arrays, {METADATA_KEY: document})
 
 

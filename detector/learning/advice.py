@@ -31,3 +31,18 @@ def lack_of_backgrounds(label: str) -> str:
         "A few dozen photos of the places where you will search, given with --backgrounds, "
         "will cut false alarms."
     )
+
+
+def on_choices(cells_gain: float, turns_gain: float) -> list[str]:
+    advice = []
+    if cells_gain:
+        advice.append(
+            f"Gradient cells raised the held-out AP by {cells_gain:.2f}, so they are joined to the learned "
+            "map. For a quicker model that can be exported, train with --map learned."
+        )
+    if turns_gain:
+        advice.append(
+            f"Turning the images raised the held-out AP by {turns_gain:.2f}. If your objects have no "
+            "upright, as when they are seen from above, train with --rotate 180."
+        )
+    return advice

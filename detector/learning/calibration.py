@@ -51,22 +51,25 @@ def calibrate(
     threshold = choose_threshold(
         curves[best], calibration, [t.matches[best] for t in trials if _is_empty(t.scene)]
     )
-    score = (np.log(threshold / (1 - threshold)) - calibration.offset) / calibration.slope
-    precision, recall = curves[best].precision_recall_at(score)
-    figures = {
-        "images": len(trials),
-        "objects": curves[best].objects,
-        "ap": round(curves[best].average_precision(), 4),
-        "precision": round(precision, 4),
-        "recall": round(recall, 4),
-    }
     adjusted = dataclasses.replace(
         component.with_last_stage(carry=CARRIES[best]),
         calibration=calibration,
         exhaustive_calibration=fit_logistic([trial.matches[0] for trial in trials]),
         threshold=threshold,
     )
-    return adjusted, figures
+    return adjusted, figures_at(curves[best], calibration, threshold)
+
+
+def figures_at(curve: Curve, calibration: Calibration, threshold: float) -> dict[str, float]:
+    score = (np.log(threshold / (1 - threshold)) - calibration.offset) / calibration.slope
+    precision, recall = curve.precision_recall_at(score)
+    return {
+        "images": curve.images,
+        "objects": curve.objects,
+        "ap": round(curve.average_precision(), 4),
+        "precision": round(precision, 4),
+        "recall": round(recall, 4),
+    }
 
 
 def _is_empty(scene: Scene) -> bool:

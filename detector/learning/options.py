@@ -4,12 +4,71 @@ import dataclasses
 from typing import Any
 
 from detector.base.errors import InvalidValueError
+from detector.base.records import require
+from detector.base.specs import parse_chain
 from detector.features.maps import make_map
 from detector.features.registry import Chain, Features, make_representation
+from detector.learning.joint.plan import JointPlan
 from detector.learning.plan import NETWORK_RECIPE, Augmentation, Plan, StagePlan
-from detector.machines.specs import make_classifier
+from detector.machines.kernels.registry import make_kernel
+from detector.scanning.joint.pooling import Pooling
 
 SMALLEST_WINDOW, LARGEST_WINDOW = 8, 256
+
+
+def joint_plan_for(
+    mirror: bool = True,
+    rotate: float | None = None,
+    window: tuple[int, int] | None = None,
+    features: Features | None = None,
+    classifier: str | None = None,
+    kernel: str | None = None,
+    select: int | None = None,
+    feature_map: str | None = None,
+) -> JointPlan | None:
+    """None if the options ask for templates on a hand-made map, or for a representation of crops."""
+    maps = [str(spec) for spec in parse_chain(feature_map or "learned")]
+    if "learned" not in [spec.partition(":")[0] for spec in maps]:
+        return None
+    require(
+        sorted(maps) in (["learned"], ["cells", "learned"]),
+        f"The map {feature_map!r} is not possible; the learned map is given as learned or as learned+cells.",
+    )
+    steps = parse_chain(features) if isinstance(features, str) and features else []
+    is_network = [step.name for step in steps] == ["network"] and not {"size", "grid"} & set(
+        steps[0].settings
+    )
+    if window or select is not None or (features and not is_network):
+        require(
+            not feature_map,
+            "The learned map pools its own features, so it takes no --window or --select, and no --features "
+            "but network; leave those out, or give --map cells.",
+        )
+        return None
+    _check_rotation(rotate)
+    estimator = classifier or ("svm" if kernel else None)
+    if estimator:
+        _check_classifier(estimator, kernel or "gaussian")
+        make_kernel(kernel or "gaussian").check((1 + Pooling.grid**2) * JointPlan.channels)
+    return JointPlan(
+        maps=(*sorted(maps, reverse=True), *([str(features)] if is_network else [])),
+        choose=not (feature_map or is_network),
+        mirror=mirror,
+        rotate=JointPlan.rotate if rotate is None else rotate,
+        classifier=estimator,
+        kernel=kernel or "gaussian",
+    )
+
+
+def _check_classifier(classifier: str, kernel: str) -> None:
+    from detector.machines.specs import make_classifier  # scikit-learn is slow to import
+
+    make_classifier(classifier, kernel)
+
+
+def _check_rotation(rotate: float | None) -> None:
+    if rotate is not None and not 0 <= rotate <= 180:
+        raise InvalidValueError(f"The rotation is from 0 to 180 degrees, not {rotate:g}.")
 
 
 def plan_for(
@@ -23,8 +82,7 @@ def plan_for(
     feature_map: str | None = None,
 ) -> Plan:
     """Options are checked here, so that a mistake shows before any work is done."""
-    if rotate is not None and not 0 <= rotate <= 180:
-        raise InvalidValueError(f"The rotation is from 0 to 180 degrees, not {rotate:g}.")
+    _check_rotation(rotate)
     if window is not None and not SMALLEST_WINDOW <= min(window) <= max(window) <= LARGEST_WINDOW:
         raise InvalidValueError(
             f"A window's sides are from {SMALLEST_WINDOW} to {LARGEST_WINDOW} pixels, "
@@ -42,7 +100,7 @@ def plan_for(
         kernel=kernel or usual.kernel,
         select=select,
     )
-    make_classifier(stage.classifier, stage.kernel)
+    _check_classifier(stage.classifier, stage.kernel)
     representation = make_representation(stage.features)
     representation.require_savable()
     return Plan(

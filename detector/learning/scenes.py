@@ -1,10 +1,12 @@
-"""One class's training scenes, whether they came as labelled images, crops or backgrounds."""
+"""Training scenes, whether they came as labelled images, crops or backgrounds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from detector.base.cores import in_parallel
 from detector.base.errors import DetectorError
 from detector.io.dataset import Dataset, LabelledImage
 from detector.io.images import ImageSource, image_size, read_image
@@ -20,13 +22,14 @@ def _no_boxes() -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """An image as one class sees it.
+    """An image as the classes that are being learned see it.
 
     Attributes:
-        others: boxes of other classes, which are sure not to be this one.
+        others: boxes of other classes, which are sure not to be these.
         partial: it may hold unlabelled objects, so negatives come only from around its boxes.
         background: it surely holds no object, however confident a hit is.
         padding: for a crop, the pixels mirrored outwards along x and along y.
+        classes: each object's index among the classes.
     """
 
     source: ImageSource
@@ -38,6 +41,7 @@ class Scene:
     partial: bool = False
     background: bool = False
     padding: tuple[int, int] | None = None
+    classes: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
 
     @property
     def is_crop(self) -> bool:
@@ -51,17 +55,19 @@ class Scene:
         return np.pad(pixels, ((y, y), (x, x), (0, 0)), "symmetric")
 
 
-def scenes_of(dataset: Dataset, label: str, partial: bool, problems: list[str]) -> list[Scene]:
-    """The scenes that can teach this class something. An unreadable one is noted in `problems`."""
-    scenes = []
+def scenes_of(
+    dataset: Dataset, labels: str | Sequence[str], partial: bool, problems: list[str]
+) -> list[Scene]:
+    """The scenes that can teach these classes something. An unreadable one is noted in `problems`."""
+    scenes, labels = [], [labels] if isinstance(labels, str) else list(labels)
     crops = [(crop, name) for name, group in dataset.crops.items() for crop in group]
     items: list[Any] = [*dataset.images, *crops, *((crop, None) for crop in dataset.negative_crops)]
     for item in items:
         try:
             if isinstance(item, LabelledImage):
-                scene = _labelled_scene(item, label, partial)
+                scene = _labelled_scene(item, labels, partial)
             else:
-                scene = _crop_scene(item[0], item[1] == label)
+                scene = _crop_scene(item[0], labels.index(item[1]) if item[1] in labels else None)
         except DetectorError as error:
             problems.append(f"Skipped: {error}")
             continue
@@ -71,6 +77,21 @@ def scenes_of(dataset: Dataset, label: str, partial: bool, problems: list[str]) 
     if sum(map(_is_filled, holders)) > 0.8 * len(holders):  # these are crops in all but name
         return [_padded(scene) if _is_filled(scene) else scene for scene in scenes]
     return scenes
+
+
+def readable(scenes: list[Scene], problems: list[str]) -> list[Scene]:
+    """Those whose pixels can be decoded. The others are noted in `problems`."""
+
+    def fault(scene: Scene) -> str | None:
+        try:
+            scene.read()
+        except DetectorError as error:
+            return f"Skipped: {error}"
+        return None
+
+    faults = in_parallel(fault, scenes)
+    problems += filter(None, faults)
+    return [scene for scene, problem in zip(scenes, faults, strict=True) if not problem]
 
 
 def _is_filled(scene: Scene) -> bool:
@@ -84,7 +105,9 @@ def _padded(scene: Scene) -> Scene:
         boxes + np.tile([x, y], 2) for boxes in (scene.objects, scene.ignored, scene.others)
     )
     size, partial = (scene.width + 2 * x, scene.height + 2 * y), bool(len(objects))
-    return Scene(scene.source, *size, objects, ignored, others, partial, scene.background, padding=(x, y))
+    return Scene(
+        scene.source, *size, objects, ignored, others, partial, scene.background, (x, y), scene.classes
+    )
 
 
 def background_scene(source: ImageSource) -> Scene:
@@ -100,25 +123,27 @@ def _size_of(source: ImageSource) -> tuple[int, int]:
     return image_size(source)
 
 
-def _labelled_scene(image: LabelledImage, label: str, partial: bool) -> Scene:
-    objects = image.objects(label)
+def _labelled_scene(image: LabelledImage, labels: list[str], partial: bool) -> Scene:
+    groups = [image.objects(label) for label in labels]
+    objects = np.vstack(groups)
     usable = geometry.sizes(objects).min(1) >= 2
     return Scene(
         image.source,
         *(image.size or _size_of(image.source)),
         objects=objects[usable],
-        ignored=np.vstack([image.ignored_boxes(label), objects[~usable]]),
-        others=image.xyxy[(image.labels != label) & ~image.ignored],
+        ignored=np.vstack([*map(image.ignored_boxes, labels), objects[~usable]]),
+        others=image.xyxy[~np.isin(image.labels, labels) & ~image.ignored],
         partial=(partial or image.partial) and not image.background,
         background=image.background,
+        classes=np.repeat(np.arange(len(labels)), [len(group) for group in groups])[usable],
     )
 
 
-def _crop_scene(source: ImageSource, positive: bool) -> Scene:
+def _crop_scene(source: ImageSource, kind: int | None) -> Scene:
     width, height = _size_of(source)
     box = np.array([[0, 0, width, height]], float)
-    if positive:
-        return _padded(Scene(source, width, height, objects=box))
+    if kind is not None:
+        return _padded(Scene(source, width, height, objects=box, classes=np.array([kind])))
     return _padded(Scene(source, width, height, others=box, background=True))
 
 

@@ -70,25 +70,25 @@ def template_windows(scenes: list[Scene], plan: Plan) -> list[Window]:
     aspects, cells = log_aspects(sizes), affordable_cells(sizes, plan.template_cells)
     if plan.augmentation.rotate > 45:  # a turned object's box may then be as wide as it was tall
         aspects = np.concatenate([aspects, -aspects, aspects * 0])
-    margin = plan.template_margin * _has_context(scenes)
+    margin = plan.template_margin * has_context(scenes)
     return [cell_window(aspect, cells, margin, plan.feature_map) for aspect in choose_aspects(aspects)]
 
 
 def stage_window(scenes: list[Scene], plan: StagePlan) -> Window:
     if plan.size:
-        fill = np.maximum(plan.fill, 0 if _has_context(scenes) else 1)
+        fill = np.maximum(plan.fill, 0 if has_context(scenes) else 1)
         window = Window(
             plan.size[0] + 2 * BORDER, plan.size[1] + 2 * BORDER, *(fill * np.array(plan.size)).tolist()
         )
     else:
         aspect = float(np.median(log_aspects(object_sizes(scenes))))
-        window = cell_window(aspect, plan.cells, plan.margin * _has_context(scenes), GradientCells())
+        window = cell_window(aspect, plan.cells, plan.margin * has_context(scenes), GradientCells())
     if plan.padded:
         return window
     return dataclasses.replace(window, width=window.width - 2 * BORDER, height=window.height - 2 * BORDER)
 
 
-def _has_context(scenes: list[Scene]) -> bool:
+def has_context(scenes: list[Scene]) -> bool:
     """Crops show nothing around the object, so windows learned mostly from them must not look there."""
     return 2 * sum(len(s.objects) for s in scenes if not s.is_crop) >= sum(len(s.objects) for s in scenes)
 

@@ -10,6 +10,8 @@ import numpy as np
 from detector.base.cores import use_cores
 from detector.base.errors import DetectorError, InvalidValueError
 from detector.base.progress import Progress, silent
+from detector.base.records import require
+from detector.features.learned import GridMap
 from detector.features.registry import Features, make_representation
 from detector.io.dataset import UNNAMED, Dataset
 from detector.io.files import find_images
@@ -17,13 +19,16 @@ from detector.io.images import ImageSource
 from detector.io.labels.reading import DatasetSource, read_dataset
 from detector.learning import advice
 from detector.learning.backgrounds import stock_backgrounds
-from detector.learning.cascades import CascadeLearner
-from detector.learning.options import plan_for
+from detector.learning.joint.choices import learn_with_choices
+from detector.learning.joint.maps import make_maps
+from detector.learning.joint.plan import JointPlan
+from detector.learning.options import joint_plan_for, plan_for
 from detector.learning.plan import Plan
-from detector.learning.scenes import Scene, background_scene, scenes_of
+from detector.learning.scenes import Scene, background_scene, readable, scenes_of
+from detector.learning.shapes import has_context
 from detector.model import Detector
 from detector.scanning import boxes as geometry
-from detector.scanning.scanner import RIVAL_OVERLAP
+from detector.scanning.suppression import RIVAL_OVERLAP
 
 Backgrounds = str | os.PathLike[str] | Iterable[ImageSource]
 LEAST_NEGATIVE_CROPS = 100
@@ -60,7 +65,7 @@ def train(
         mirror: a mirrored object is still of its class.
         rotate: also learn objects turned by up to so many degrees either way.
         window: the width and height, in pixels, at which the kernel stage sees an object.
-        map: the SPEC of the feature map that is scanned for candidates.
+        map: the SPEC of the feature map. Default: the learned map, with gradient cells if they help.
         features, classifier, kernel, select: SPECs for the kernel stage, and how many features it keeps.
         label_frame: see `detector train --help`.
         jobs: the number of threads. Default: one for each core.
@@ -69,13 +74,75 @@ def train(
     Raises:
         DetectorError: if the data or an option cannot be used; the message says why.
     """
-    plan = plan_for(mirror, rotate, window, features, classifier, kernel, select, map)
+    options = (mirror, rotate, window, features, classifier, kernel, select, map)
+    joint_plan = joint_plan_for(*options)
+    maps = make_maps(joint_plan.maps) if joint_plan else None
+    require(
+        maps or not (joint_plan and map), "Only a ResNet can be joined to the learned map; leave --map out."
+    )
+    plan = None if maps else plan_for(*options)
+    _check_seed(seed)
     wanted = [labels] if isinstance(labels, str) else list(dict.fromkeys(labels or ()))
     data = read_training_set(dataset, wanted, label_frame)
     wanted = _check_labels(data, wanted)
     if crops is not None:
         data = _with_crops(data, crops, wanted)
+    if joint_plan and maps and (map or _has_context(data, wanted)):
+        joint_plan = dataclasses.replace(joint_plan, seed=seed)
+        return _train_jointly(data, wanted, maps, joint_plan, backgrounds, partial_labels, jobs, progress)
+    plan = plan or plan_for(*options)
     return train_to_plan(data, wanted, plan, backgrounds, partial_labels, seed, jobs, progress)
+
+
+def _has_context(dataset: Dataset, labels: list[str]) -> bool:
+    """The learned map looks far around an object, which crops do not show. Gradient cells suit those."""
+    return has_context(scenes_of(dataset, labels, False, []))
+
+
+def _train_jointly(
+    dataset: Dataset,
+    labels: list[str],
+    maps: list[GridMap],
+    plan: JointPlan,
+    backgrounds: Backgrounds | None,
+    partial_labels: bool,
+    jobs: int | None,
+    progress: Progress,
+) -> Detector:
+    problems, notes = list(dataset.problems), []
+    empty_scenes = _background_scenes(backgrounds, problems)
+    with use_cores(jobs):
+        scenes = readable(scenes_of(dataset, labels, partial_labels, problems), problems)
+        counts = np.bincount([kind for scene in scenes for kind in scene.classes], minlength=len(labels))
+        problems += [_left_out(label) for label, count in zip(labels, counts, strict=True) if not count]
+        if not counts.any():
+            raise DetectorError(f"There is nothing to learn from. {problems[-1]}")
+        renumbered = np.cumsum(counts > 0) - 1
+        scenes = [dataclasses.replace(scene, classes=renumbered[scene.classes]) for scene in scenes]
+        objects = {label: int(count) for label, count in zip(labels, counts, strict=True) if count}
+        scenes += readable(empty_scenes, problems)
+        if _lacks_negatives(scenes):
+            scenes += [background_scene(image) for image in stock_backgrounds()]
+            notes += map(advice.lack_of_backgrounds, objects)
+        component, held_out, verdict = learn_with_choices(
+            scenes, list(objects), maps, plan, lambda share: progress("Training", int(100 * share), 100)
+        )
+    progress("Training", 100, 100)
+    has_network = any(part.name == "network" for part in maps)
+    notes += advice.on_choices(*verdict)
+    for label, count in objects.items():
+        notes += advice.advise(label, count, held_out.get(label), has_network)
+    return Detector(
+        [component], {"held_out": held_out, "advice": notes, "problems": list(dict.fromkeys(problems))}
+    )
+
+
+def _check_seed(seed: int) -> None:
+    require(seed >= 0, f"The seed must be 0 or more, not {seed}.")
+
+
+def _left_out(label: str) -> str:
+    return f"Left out {label!r}: it has no box of 2 pixels or more on a readable image."
 
 
 def read_training_set(
@@ -95,9 +162,9 @@ def train_to_plan(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Detector:
-    """The trainer itself, which the recipes for the shipped models call with larger plans."""
-    if seed < 0:
-        raise InvalidValueError(f"The seed must be 0 or more, not {seed}.")
+    """Templates and stages for each class in turn. The recipes of the thesis's detectors call it too."""
+    from detector.learning.cascades import CascadeLearner  # it needs scikit-learn, which is slow to import
+
     problems, notes, held_out, components = list(dataset.problems), [], {}, []
     empty_scenes = _background_scenes(backgrounds, problems)
     has_network = any(make_representation(stage.features).has_network for stage in plan.stages)
@@ -106,7 +173,7 @@ def train_to_plan(
             scenes = scenes_of(dataset, label, partial_labels, problems) + empty_scenes
             objects = sum(len(scene.objects) for scene in scenes)
             if not objects:
-                problems.append(f"Left out {label!r}: it has no box of 2 pixels or more on a readable image.")
+                problems.append(_left_out(label))
                 continue
             if _lacks_negatives(scenes):
                 scenes += [background_scene(image) for image in stock_backgrounds()]

@@ -5,6 +5,9 @@ import numpy as np
 from detector.base.compiling import compiled
 
 VOTING_OVERLAP = 0.55
+RIVAL_OVERLAP = 0.6
+SAME_OBJECT_OVERLAP = 0.5
+DEMOTED_SCORE, DEMOTED_SLOPE, DEMOTED_CEILING = -0.9, 0.3, 1.5
 
 
 def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float, nesting: float = 1.0) -> np.ndarray:
@@ -26,6 +29,25 @@ def suppress_and_vote(boxes: np.ndarray, scores: np.ndarray, overlap: float) -> 
     np.add.at(sums, owners, np.column_stack([boxes * weights[:, None], weights]))
     kept = owners == np.arange(len(order))
     return order[kept], sums[kept, :4] / sums[kept, 4:]
+
+
+def keep_best(
+    boxes: np.ndarray, scores: np.ndarray, overlap: float, nesting: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The indices, voted boxes and scores of one box for each object.
+
+    A box that overlaps a better one more than the class's objects usually do is most often a
+    duplicate, but at times a second object. It stays, with a score too low to pass by default.
+    """
+    kept, voted = suppress_and_vote(boxes, scores, max(overlap, SAME_OBJECT_OVERLAP))
+    return kept, voted, demote(scores[kept], suppress(voted, scores[kept], overlap, nesting))
+
+
+def demote(scores: np.ndarray, spared: np.ndarray) -> np.ndarray:
+    """The scores, lowered to where false alarms usually lie, except those at these indices."""
+    demoted = np.minimum(scores, DEMOTED_SCORE + DEMOTED_SLOPE * np.minimum(scores, DEMOTED_CEILING))
+    demoted[spared] = scores[spared]
+    return demoted
 
 
 def _assign(

@@ -116,4 +116,4 @@ def test_one_job_is_one_thread_and_nothing_heavy_is_imported():
     )
     threads, *modules = run.stdout.splitlines()[-1].split()
     assert threads == "1"
-    assert not {"sklearn", "skimage", "matplotlib", "cv2", "jinja2", "joblib", "dask"} & set(modules)
+    assert not {"sklearn", "skimage", "matplotlib", "jinja2", "joblib", "dask"} & set(modules)

@@ -29,7 +29,7 @@ def test_an_option_leaves_the_rest_of_the_plan(options, changes):
 
 
 def test_another_classifier_keeps_the_margin_the_refiner_and_the_second_pass(quick_training):
-    (component,) = detector.train(shapes.scenes(8), classifier="vcc:members=2:C=1", jobs=1)._components
+    (component,) = detector.train(shapes.scenes(8), map="cells", classifier="vcc:members=2:C=1")._components
     first, second = component.stages
     assert [step.name for step in first.representation.steps] == [
         "patches"
@@ -49,6 +49,8 @@ def test_another_classifier_keeps_the_margin_the_refiner_and_the_second_pass(qui
         ({"kernel": "b_spline"}, "b_spline"),
         ({"classifier": "acc:folds=1"}, "2 or more"),
         ({"map": "sift"}, "No feature map"),
+        ({"map": "learned+haar"}, r"learned\+cells"),
+        ({"map": "learned", "features": "hog"}, "--map cells"),
     ],
 )
 def test_a_bad_spec_fails_before_any_work(options, message):

@@ -1,3 +1,4 @@
+import functools
 import json
 
 import numpy as np
@@ -17,6 +18,12 @@ from detector.scanning.boxes import iou
 from detector.scanning.component import SizeRange
 
 pytestmark = pytest.mark.usefixtures("quick_training")
+
+
+@pytest.fixture(params=["learned", "cells"])
+def train(request):
+    """Both learners must pass the tests that take this."""
+    return functools.partial(detector.train, map=request.param)
 
 
 def assert_finds_all(model, tests, **options):
@@ -51,25 +58,23 @@ def test_a_trained_model_finds_every_object_and_reports_held_out_figures(ring_mo
     assert ring_model.training["held_out"]["ring"]["ap"] > 0.9
 
 
-def test_the_seed_decides_the_model_and_the_workers_do_not():
+def test_the_seed_decides_the_model_and_the_workers_do_not(train):
     data = shapes.scenes(6)
-    one, two, other = (detector.train(data, seed=seed, jobs=jobs) for seed, jobs in ((3, 1), (3, 2), (4, 2)))
+    one, two, other = (train(data, seed=seed, jobs=jobs) for seed, jobs in ((3, 1), (3, 2), (4, 2)))
     assert one.fingerprint == two.fingerprint != other.fingerprint
     assert "too few images" in one.training["advice"][0]
 
 
-def test_two_classes_are_told_apart():
-    model = detector.train(shapes.scenes(12, labels=("ring", "cross")))
+def test_two_classes_are_told_apart(train):
+    model = train(shapes.scenes(12, labels=("ring", "cross")))
     assert_finds_all(model, shapes.scenes(5, first_seed=100, labels=("cross", "ring", "cross")))
 
 
 @pytest.mark.parametrize(
     "options", [{"heights": (10, 12)}, {"heights": (16, 20), "aspect": 12}], ids=["tiny", "long and thin"]
 )
-def test_awkward_objects_train(options):
-    assert_finds_all(
-        detector.train(shapes.scenes(12, **options)), shapes.scenes(3, first_seed=100, **options)
-    )
+def test_awkward_objects_train(options, train):
+    assert_finds_all(train(shapes.scenes(12, **options)), shapes.scenes(3, first_seed=100, **options))
 
 
 def test_objects_that_fill_their_images_train_with_built_in_backgrounds():
@@ -86,9 +91,9 @@ def test_objects_that_fill_their_images_train_with_built_in_backgrounds():
             assert (iou(boxes, trained.detect(image, threshold=0).xyxy[:2]).max(1) > 0.5).all()
 
 
-def test_unlabelled_objects_are_still_found():
+def test_unlabelled_objects_are_still_found(train):
     half_labelled = [(image, boxes[:1], labels[:1]) for image, boxes, labels in shapes.scenes(16)]
-    assert_finds_all(detector.train(half_labelled, partial_labels=True), shapes.scenes(4, first_seed=100))
+    assert_finds_all(train(half_labelled, partial_labels=True), shapes.scenes(4, first_seed=100))
 
 
 def test_confident_doubtful_negatives_are_dropped():
@@ -97,10 +102,10 @@ def test_confident_doubtful_negatives_are_dropped():
     assert trusted([(samples, np.array([0.5, 1.0, 1.5, -np.inf]))]).scenes.tolist() == [0, 1]
 
 
-def test_a_damaged_image_is_skipped_and_named(tmp_path):
+def test_a_damaged_image_is_skipped_and_named(tmp_path, train):
     labels = write_coco(tmp_path, shapes.scenes(6))
     (tmp_path / "2.png").write_bytes((tmp_path / "2.png").read_bytes()[:400])
-    model = detector.train(labels)
+    model = train(labels)
     assert ["2.png" in problem for problem in model.training["problems"]] == [True]
     model.save(tmp_path / "model")
     assert b"2.png" not in (tmp_path / "model").read_bytes()
@@ -164,7 +169,7 @@ def test_ignored_boxes_alone_are_nothing_to_learn():
 def test_the_command_trains_shows_progress_and_saves(tmp_path, capsys):
     assert run("train", write_coco(tmp_path, shapes.scenes(10)), "--out", tmp_path / "ring.safetensors") == 0
     printed = capsys.readouterr()
-    assert "ring: templates, round 1" in printed.err
+    assert "Training: " in printed.err
     assert "held-out images" in printed.out
     assert_finds_all(detector.load(tmp_path / "ring.safetensors"), shapes.scenes(3, first_seed=100))
 
@@ -183,7 +188,7 @@ def test_an_interrupted_run_leaves_the_earlier_model(tmp_path, ring_model, monke
 
     out = tmp_path / "ring.safetensors"
     ring_model.save(out)
-    monkeypatch.setattr("detector.learning.stages.StageLearner.fit", interrupt)
+    monkeypatch.setattr("detector.learning.joint.learner.fit_classifier", interrupt)
     assert run("train", write_coco(tmp_path, shapes.scenes(3)), "--out", out) == 130
     assert detector.load(out).fingerprint == ring_model.fingerprint
 

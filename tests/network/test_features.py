@@ -131,6 +131,6 @@ def test_wrong_settings_are_refused(resnet, settings, message):
 
 
 def test_a_missing_extra_is_named(resnet, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(DetectorError, match=r"pip install 'kernel-detector\[network\]'"):
-        resnet.fit()
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    with pytest.raises(DetectorError, match=r"pip install .*\[network\]"):
+        resnet.set_params(model="someone/tiny").fit()

@@ -20,14 +20,14 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests += 1
         if hub.fault == "silent":
             return
-        if not self.path.startswith("/someone/tiny/resolve/"):
+        if not self.path.startswith(("/someone/tiny/resolve/", "/timm/resnet10.tiny/resolve/")):
             self.send_response(404)
             self.send_header("X-Error-Code", "RepoNotFound")
             self.end_headers()
             return
         content = (hub.folder / name).read_bytes()
         self.send_response(200)
-        self.send_header("X-Repo-Commit", "ab" * 20)
+        self.send_header("X-Repo-Commit", ("cd" if "/resolve/older/" in self.path else "ab") * 20)
         self.send_header("ETag", hashlib.sha256(content).hexdigest())
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
@@ -88,3 +88,21 @@ def test_an_interrupted_download_can_be_repeated(hub):
         fetch()
     hub.fault = None
     assert fetch().transform(networks.windows(1, 32)).any()
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [("someone/tiny", ["config.json", "model.safetensors"]), ("timm/resnet10.tiny", ["model.safetensors"])],
+)
+def test_weights_that_another_library_cached_need_no_connection(hub, name, files):
+    for file in files:
+        huggingface_hub.hf_hub_download(name, file)
+    hub.fault = "silent"
+    assert fetch(name).origin() == {"source": f"huggingface.co/{name} at abababababab", "licence": "unknown"}
+
+
+def test_a_revision_is_pinned(hub):
+    fetch()
+    assert (
+        Network("someone/tiny", depth=2, revision="older").fit().origin()["source"].endswith("cdcdcdcdcdcd")
+    )

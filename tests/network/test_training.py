@@ -83,5 +83,6 @@ def test_the_real_weights(quick_training, tmp_path):
     detector.train(shapes.scenes(12), features="network").save(tmp_path / "ring.safetensors")
     model = detector.load(tmp_path / "ring.safetensors")
     assert_finds_rings(model)
-    (origin,) = model.describe()["classes"][0]["networks"]
+    assert model.describe()["classes"][0]["map"] == "learned+network"
+    origin = model.describe()["classes"][0]["networks"][-1]
     assert Network.model in origin["source"] and origin["licence"] == "apache-2.0"

@@ -97,6 +97,7 @@ def train_quickly(task, progress):
     from detector.learning import trainer
 
     trainer.plan_for = lambda *_, **__: shapes.QUICK_PLAN
+    trainer.joint_plan_for = shapes.quick_joint_plan
     work.train_model(task, progress)
 
 

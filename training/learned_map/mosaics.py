@@ -1,13 +1,11 @@
 """Training images: mosaics of up to four photos, each zoomed, turned, mirrored and exposed at random."""
 
-import dataclasses
-
 import cv2
 import numpy as np
 
 from detector.scanning import boxes as geometry
 from training.learned_map.photos import BOX, CLASS, FACE, IGNORED, LANDMARKS, PERSON, Photo, object_rows
-from training.learned_map.store import Store
+from training.learned_map.store import Store, with_unlabelled_bodies
 
 SIDE = 320
 OTHER = 1
@@ -23,7 +21,7 @@ MIRRORED_LANDMARKS = [2, 3, 0, 1, 4, 5, 8, 9, 6, 7]
 
 class Mosaics:
     def __init__(self, store: Store, photos: list[Photo]) -> None:
-        self.store, self.photos = store, [_with_unlabelled_bodies(photo) for photo in photos]
+        self.store, self.photos = store, [with_unlabelled_bodies(photo) for photo in photos]
         peopled = np.array([np.isin(photo.objects[:, CLASS], (PERSON, FACE)).any() for photo in photos])
         weights = np.array([SOURCE_WEIGHTS[photo.source] for photo in photos]) * np.where(
             peopled, 1, WITHOUT_PEOPLE
@@ -40,15 +38,6 @@ class Mosaics:
             rows[:, LANDMARKS] += (left, top) * 5
             objects.append(rows)
         return image, np.vstack(objects)
-
-
-def _with_unlabelled_bodies(photo: Photo) -> Photo:
-    """In crowds many people have no box. Where a face belongs to nobody, its body is ignored."""
-    faces, people = (photo.objects[photo.objects[:, CLASS] == label, BOX] for label in (FACE, PERSON))
-    in_proportion = geometry.sizes(people)[:, 1] < 14 * geometry.sizes(faces)[:, 1:]
-    alone = faces[~((geometry.covered(faces, people) > 0.8) & in_proportion).any(1)]
-    bodies = alone + np.tile(geometry.sizes(alone), 2) * (-1, -0.3, 1, 5)
-    return dataclasses.replace(photo, objects=np.vstack([photo.objects, object_rows(bodies, PERSON, True)]))
 
 
 def _layout(random: np.random.Generator) -> list[tuple[int, int, int, int]]:

@@ -3,6 +3,7 @@
 python -m training.learned_map.store RAW DATA WORK
 """
 
+import dataclasses
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -51,6 +52,15 @@ class Store:
         return np.asarray(self._pixels[photo.offset : photo.offset + height * width * 3]).reshape(
             height, width, 3
         )
+
+
+def with_unlabelled_bodies(photo: Photo) -> Photo:
+    """In crowds many people have no box. Where a face belongs to nobody, its body is ignored."""
+    faces, people = (photo.objects[photo.objects[:, CLASS] == label, BOX] for label in (FACE, PERSON))
+    in_proportion = geometry.sizes(people)[:, 1] < 14 * geometry.sizes(faces)[:, 1:]
+    alone = faces[~((geometry.covered(faces, people) > 0.8) & in_proportion).any(1)]
+    bodies = alone + np.tile(geometry.sizes(alone), 2) * (-1, -0.3, 1, 5)
+    return dataclasses.replace(photo, objects=np.vstack([photo.objects, object_rows(bodies, PERSON, True)]))
 
 
 def _best_overlaps(objects: np.ndarray, others: np.ndarray) -> np.ndarray:

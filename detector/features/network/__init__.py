@@ -1,1 +1,1 @@
-"""A frozen pretrained network as a representation. It needs the extra `network`."""
+"""Frozen networks: their graphs, running them, and reading published ones."""

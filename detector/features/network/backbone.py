@@ -31,7 +31,7 @@ class Backbone:
             method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
             window = cv2.resize(window, (self.width, self.height), interpolation=method)
         planes = np.ascontiguousarray(np.atleast_3d(window).transpose(2, 0, 1)) / np.float32(255)
-        output = self.runtime.run((planes - self.mean[:, None, None]) / self.deviation[:, None, None])
+        (output,) = self.runtime.run((planes - self.mean[:, None, None]) / self.deviation[:, None, None])
         require(
             output.ndim in (2, 3, 4) and len(output) == 1 and output.size,
             f"its network gives an array of shape {output.shape}, not a feature map, tokens or a vector",

@@ -20,9 +20,12 @@ OPERATORS = frozenset(
     Min Mish Mod Mul Neg Not Or PRelu Pad Pow QLinearConv QLinearMatMul QuantizeLinear Range
     Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Resize
     Round Selu Shape Sigmoid Sin Size Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze Sub Sum
-    Tanh Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
+    Tanh Tile Transpose Unsqueeze Where ArgMax Compress GatherND GridSample NonMaxSuppression NonZero
+    TopK""".split()  # noqa: SIM905
 )
 INPUT = "pixels"
+FLOAT, INT64 = 1, 7
+"""ONNX's numbers for the types that Cast converts to."""
 
 
 @dataclass(frozen=True)

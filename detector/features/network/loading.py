@@ -1,5 +1,7 @@
 """From a hub name, a folder or an ONNX file to a backbone."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,13 @@ import safetensors.numpy
 
 from detector.base.errors import DetectorError, InvalidValueError
 from detector.base.records import require
+from detector.features.learned import NetworkMap
 from detector.features.network import sources
 from detector.features.network.backbone import LARGEST_SIDE, Backbone
 from detector.features.network.dinov2 import build_dinov2
-from detector.features.network.extra import library
-from detector.features.network.graph import Graph
+from detector.features.network.graph import FLOAT, Graph
 from detector.features.network.onnx_files import read_onnx
-from detector.features.network.resnet import GROUPS, build_resnet
+from detector.features.network.resnet import GROUPS, add_resnet
 from detector.features.network.runtime import Runtime
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
@@ -23,11 +25,12 @@ USUAL_SIZE, USUAL_GROUPS = 96, 3
 USUAL_PATCHES, USUAL_SHARE_OF_LAYERS = 6, 0.75
 
 
-def load_backbone(model: str, size: int | None, depth: int | None, exact: bool) -> Backbone:
-    library("onnxruntime"), library("onnx")  # before any download
-    path, source = sources.locate(model)
+def load_backbone(
+    model: str, revision: str | None, size: int | None, depth: int | None, exact: bool
+) -> Backbone:
+    path, source = sources.locate(model, revision)
     if path.is_dir():
-        config = sources.read_json(path / sources.CONFIG)
+        config = sources.read_config(path, model)
         graph, width = _build(path, model, config, size, depth, exact)
         height, licence = width, sources.read_licence(path)
         normalisation = _normalisation(path, config)
@@ -55,20 +58,50 @@ def load_backbone(model: str, size: int | None, depth: int | None, exact: bool) 
     return backbone
 
 
+def load_dense_map(
+    model: str, revision: str | None, depth: int | None, licence: str | None
+) -> NetworkMap | None:
+    """A ResNet's grids from stride 8 up. None for any other network, since those take images of one size."""
+    folder, source = sources.locate(model, revision)
+    config = sources.read_config(folder, model) if folder.is_dir() else None
+    if config is None or sources.architecture(config, model) != "resnet" or depth == 1:
+        return None
+    graph, (mean, deviation) = Graph(), _normalisation(folder, config)
+    shifted = graph.add("Sub", graph.add("Cast", graph.input, to=FLOAT), 255 * mean)
+    graph.add("Transpose", graph.add("Div", shifted, 255 * deviation), perm=[0, 3, 1, 2])
+    with _weights_in(folder, "resnet") as weights:
+        groups = add_resnet(graph, weights, _depth(depth or GROUPS, GROUPS))[1:]
+    outputs = []
+    for grid in (graph.add("Transpose", name, perm=[0, 2, 3, 1]) for name in groups):
+        # Only the shares within a cell are used, so each cell takes the whole range of a byte.
+        peaks = graph.add("Add", graph.add("ReduceMax", grid, np.array([3])), np.array(1e-6))
+        outputs.append(graph.add("QuantizeLinear", graph.add("Div", grid, peaks), np.array(1 / 255)))
+    strides = [8 * 2**index for index in range(len(outputs))]
+    return NetworkMap("network", graph, outputs, strides, source, licence or sources.read_licence(folder))
+
+
 def _build(
     folder: Path, model: str, config: dict[str, Any], size: int | None, depth: int | None, exact: bool
 ) -> tuple[Graph, int]:
     kind = sources.architecture(config, model)
-    try:
-        weights = safetensors.numpy.load_file(folder / sources.WEIGHTS)
+    with _weights_in(folder, kind) as weights:
         if kind == "resnet":
-            return build_resnet(weights, _depth(depth or USUAL_GROUPS, GROUPS)), size or USUAL_SIZE
+            graph = Graph()
+            add_resnet(graph, weights, _depth(depth or USUAL_GROUPS, GROUPS))
+            return graph, size or USUAL_SIZE
         layers, patch = config["num_hidden_layers"], config["patch_size"]
         size = size or USUAL_PATCHES * patch
         require(size % patch == 0, f"network:size={size} is not possible; choose a multiple of {patch}.")
         depth = _depth(depth or round(USUAL_SHARE_OF_LAYERS * layers), layers)
         heads, epsilon = config["num_attention_heads"], config["layer_norm_eps"]
         return build_dinov2(weights, depth, heads, epsilon, size, exact), size
+
+
+@contextmanager
+def _weights_in(folder: Path, kind: str) -> Iterator[dict[str, np.ndarray]]:
+    """The folder's weights. What goes wrong in reading or using them is blamed on their file."""
+    try:
+        yield safetensors.numpy.load_file(folder / sources.WEIGHTS)
     except DetectorError:
         raise
     except (

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+import onnx
+
 from detector.base.errors import DetectorError
-from detector.features.network.extra import library
 from detector.features.network.graph import Graph, Node
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
@@ -12,7 +13,6 @@ _STANDARD_DOMAINS = ("", "ai.onnx")
 
 def read_onnx(path: Path) -> tuple[Graph, tuple[int, int], dict[str, str]]:
     """The part that makes the first output; its input's width and height, 0 where free; and the metadata."""
-    onnx = library("onnx")
     try:
         model = onnx.load(path, "protobuf")
         opset = next(entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS)
@@ -21,13 +21,13 @@ def read_onnx(path: Path) -> tuple[Graph, tuple[int, int], dict[str, str]]:
     except Exception as error:  # from protobuf, from onnx's checker or from the system
         raise DetectorError(f"{path} is not a whole ONNX model; export the backbone again.") from error
     inputs = [entry for entry in model.graph.input if entry.name not in weights]
-    size = _input_size(onnx, path, inputs)
+    size = _input_size(path, inputs)
     needed, nodes = {output}, []
     try:
         for node in reversed(model.graph.node):
             if needed.intersection(node.output):
                 needed.update(filter(None, node.input))
-                nodes.append(_plain_node(onnx, node))
+                nodes.append(_plain_node(node))
     except ValueError as error:
         raise DetectorError(f"Cannot use {path}: {error}; export it with standard operators only.") from error
     used = {name: values for name, values in weights.items() if name in needed}
@@ -37,7 +37,7 @@ def read_onnx(path: Path) -> tuple[Graph, tuple[int, int], dict[str, str]]:
     return Graph(nodes[::-1], used, inputs[0].name, output, opset), size, metadata
 
 
-def _input_size(onnx: Any, path: Path, inputs: list[Any]) -> tuple[int, int]:
+def _input_size(path: Path, inputs: list[Any]) -> tuple[int, int]:
     kinds = [entry.type.tensor_type for entry in inputs]
     shapes = [[max(axis.dim_value, 0) for axis in kind.shape.dim] for kind in kinds]
     if len(inputs) == 1 and kinds[0].elem_type == onnx.TensorProto.FLOAT:
@@ -54,7 +54,7 @@ def _input_size(onnx: Any, path: Path, inputs: list[Any]) -> tuple[int, int]:
     )
 
 
-def _plain_node(onnx: Any, node: Any) -> Node:
+def _plain_node(node: Any) -> Node:
     attributes = {}
     for attribute in node.attribute:
         value = onnx.helper.get_attribute_value(attribute)

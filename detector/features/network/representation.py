@@ -8,6 +8,7 @@ import numpy as np
 from detector.base.records import Record, get, require
 from detector.features.base import Representation
 from detector.features.inputs import as_windows, flag, require_fitted, whole_number
+from detector.features.learned import NetworkMap
 from detector.features.network.backbone import LARGEST_SIDE, Backbone
 
 USUAL_MODEL = "timm/resnet18.a1_in1k"
@@ -26,6 +27,7 @@ class Network(Representation):
         grid: the most cells along a side.
         exact: multiply a transformer's matrices in float32, instead of in 8-bit integers.
         licence: the weights' licence, where their files do not state it.
+        revision: a branch, a tag or a commit of the model on the hub.
     """
 
     name = "network"
@@ -35,6 +37,7 @@ class Network(Representation):
     grid: int = 3
     exact: bool = False
     licence: str | None = None
+    revision: str | None = None
 
     def fit(self, windows: np.ndarray | None = None, y: np.ndarray | None = None) -> Self:
         from detector.features.network.loading import load_backbone
@@ -42,9 +45,16 @@ class Network(Representation):
         size = None if self.size is None else whole_number(self, "size", 8, LARGEST_SIDE)
         depth = None if self.depth is None else whole_number(self, "depth", 1, 100)
         whole_number(self, "grid", 1, 16)
-        backbone = load_backbone(str(self.model), size, depth, flag(self, "exact"))
+        backbone = load_backbone(str(self.model), self.revision, size, depth, flag(self, "exact"))
         self.backbone_ = dataclasses.replace(backbone, licence=str(self.licence or backbone.licence))
         return self
+
+    def dense_map(self) -> NetworkMap | None:
+        """The same network as a feature map of whole images, if it can be one."""
+        from detector.features.network.loading import load_dense_map
+
+        depth = None if self.depth is None else whole_number(self, "depth", 1, 100)
+        return load_dense_map(str(self.model), self.revision, depth, self.licence and str(self.licence))
 
     def transform(self, windows: np.ndarray) -> np.ndarray:
         require_fitted(self, "backbone_")

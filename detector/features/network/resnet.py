@@ -5,15 +5,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from detector.features.network.graph import INPUT, Graph
+from detector.features.network.graph import Graph
 
 GROUPS = 4
 _EPSILON = 1e-5
 
 
-def build_resnet(weights: Mapping[str, np.ndarray], groups: int) -> Graph:
+def add_resnet(graph: Graph, weights: Mapping[str, np.ndarray], groups: int) -> list[str]:
+    """Append the network to the graph's last result. Returns the name of each group's output."""
     weights = {_timm_name(name): values for name, values in weights.items()}
-    graph = Graph()
 
     def convolve(source: str, convolution: str, norm: str, stride: int) -> str:
         kernel = weights[f"{convolution}.weight"]
@@ -33,13 +33,15 @@ def build_resnet(weights: Mapping[str, np.ndarray], groups: int) -> Graph:
             source = convolve(source, f"{name}.downsample.0", f"{name}.downsample.1", stride)
         return graph.add("Relu", graph.add("Add", value, source))
 
-    value = graph.add("Relu", convolve(INPUT, "conv1", "bn1", 2))
+    value = graph.add("Relu", convolve(graph.output, "conv1", "bn1", 2))
     value = graph.add("MaxPool", value, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    outputs = []
     for group in range(1, groups + 1):
         blocks = sum(bool(re.fullmatch(rf"layer{group}\.\d+\.conv1\.weight", name)) for name in weights)
         for index in range(max(blocks, 1)):
             value = block(value, f"layer{group}.{index}", 2 if group > 1 and index == 0 else 1)
-    return graph
+        outputs.append(value)
+    return outputs
 
 
 def _timm_name(name: str) -> str:

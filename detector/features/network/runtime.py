@@ -1,59 +1,80 @@
-"""Running a graph in ONNX Runtime."""
+"""Running a graph in ONNX Runtime. The two libraries are imported on first use, which takes a moment."""
 
 import hashlib
+import os
 import threading
 import weakref
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from detector.base.errors import InvalidValueError
-from detector.features.network.extra import library
 from detector.features.network.graph import Graph
 
 _IR_VERSION = 9
 _FATAL_ONLY = 4
-_sessions: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
+_sessions: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _lock = threading.Lock()
+
+Signature = tuple[type, Sequence[int | str] | None]
+"""An input's or an output's element type, and its shape if that is stated."""
 
 
 class Runtime:
     """Threads may share one. It starts none of its own, and is opened again after pickling."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self._session: Any = None
+    def __init__(self, graph: Graph, outputs: Sequence[str] = (), element: type = np.float32) -> None:
+        self.graph, self.outputs, self.element = graph, tuple(outputs) or (graph.output,), element
 
-    def __reduce__(self) -> tuple[type, tuple[Graph]]:
-        return Runtime, (self.graph,)
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Runtime, (self.graph, self.outputs, self.element)
 
-    def run(self, image: np.ndarray) -> np.ndarray:
-        """The graph's output for one (3, height, width) image, still with its batch axis."""
-        onnx, onnxruntime = library("onnx"), library("onnxruntime")
+    @property
+    def identity(self) -> str:
+        """A hash of the graph and its weights."""
+        return self._opened[0]
+
+    def run(self, image: np.ndarray) -> list[np.ndarray]:
+        """The graph's outputs for one image, still with their batch axis."""
         try:
-            if self._session is None:
-                self._session = _open(onnxruntime, _serialise(onnx, self.graph))
-            return np.asarray(self._session.run(None, {self.graph.input: image[None]})[0])
+            return list(self._opened[1].run(None, {self.graph.input: image[None]}))
         except Exception as error:  # the runtime's errors have no narrower class in common
             cause = " ".join(str(error).split()).rstrip(".")[-200:]
             raise InvalidValueError(f"its network does not run ({cause})") from error
 
+    @cached_property
+    def _opened(self) -> tuple[str, Any]:
+        """All the parts and models that hold the same network share one session."""
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else importing it starts a reporting thread
+        import onnxruntime
 
-def _open(onnxruntime: Any, model: bytes) -> Any:
-    """The passes and classes of a model use the same network, so they share one session."""
-    key = hashlib.sha256(model).digest()
-    with _lock:
-        if (session := _sessions.get(key)) is None:
-            onnxruntime.disable_telemetry_events()
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = options.inter_op_num_threads = 1
-            options.log_severity_level = _FATAL_ONLY
-            session = _sessions[key] = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        return session
+        signature = (self.element, None)
+        model = to_onnx(self.graph, signature, dict.fromkeys(self.outputs, signature)).SerializeToString()
+        key = hashlib.sha256(model).hexdigest()
+        with _lock:
+            if (session := _sessions.get(key)) is None:
+                onnxruntime.disable_telemetry_events()
+                options = onnxruntime.SessionOptions()
+                options.intra_op_num_threads = options.inter_op_num_threads = 1
+                options.log_severity_level = _FATAL_ONLY
+                options.enable_mem_pattern = False  # it would keep a plan for every image size
+                session = _sessions[key] = onnxruntime.InferenceSession(
+                    model, options, ["CPUExecutionProvider"]
+                )
+        return key, session
 
 
-def _serialise(onnx: Any, graph: Graph) -> bytes:
+def to_onnx(graph: Graph, image: Signature, outputs: Mapping[str, Signature]) -> Any:
+    """The graph as an ONNX model with these outputs."""
+    import onnx
+
     helper, tensor = onnx.helper, onnx.numpy_helper.from_array
+
+    def declared(name: str, element: type, shape: Sequence[int | str] | None) -> Any:
+        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(element)), shape)
+
     nodes = []
     for node in graph.nodes:
         nodes.append(helper.make_node(node.operator, node.inputs, node.outputs))
@@ -61,13 +82,10 @@ def _serialise(onnx: Any, graph: Graph) -> bytes:
             helper.make_attribute(key, tensor(value) if isinstance(value, np.ndarray) else value)
             for key, value in node.attributes.items()
         )
-    ends = [
-        [helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, None)] for n in (graph.input, graph.output)
-    ]
+    ends = [declared(graph.input, *image)], [declared(name, *kind) for name, kind in outputs.items()]
     weights = [tensor(values, name) for name, values in graph.weights.items()]
-    model = helper.make_model(
-        helper.make_graph(nodes, "features", *ends, weights),
+    return helper.make_model(
+        helper.make_graph(nodes, "detector", *ends, weights),
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", graph.opset)],
     )
-    return model.SerializeToString()

@@ -11,7 +11,6 @@ from typing import Any
 import yaml
 
 from detector.base.errors import DetectorError
-from detector.features.network.extra import library
 
 WEIGHTS, CONFIG, PREPROCESSING, CARD = (
     "model.safetensors",
@@ -23,7 +22,7 @@ UNKNOWN_LICENCE = "unknown"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-def locate(model: str) -> tuple[Path, str]:
+def locate(model: str, revision: str | None = None) -> tuple[Path, str]:
     """The folder or the ONNX file, and a name for its source that reveals none of the user's paths."""
     path = Path(os.path.expanduser(model))  # noqa: PTH111 (pathlib's raises for an unknown user)
     if os.path.exists(path):  # noqa: PTH110 (likewise for a name that is too long)
@@ -34,32 +33,50 @@ def locate(model: str) -> tuple[Path, str]:
         )
     # The client draws its own progress bar, which the command line's display would print line by line.
     with redirect_stderr(getattr(sys.stderr, "rich_proxied_file", sys.stderr)):
-        folder = _from_hub(model)
+        folder = _from_hub(model, None if revision is None else str(revision))
     return folder, f"huggingface.co/{model} at {folder.name[:12]}"
 
 
-def _from_hub(name: str) -> Path:
-    """The weights come last, so a cache that has them has the rest, and needs no connection."""
-    hub = library("huggingface_hub")
+def _from_hub(name: str, revision: str | None) -> Path:
+    """Cached weights need no connection, even if another library fetched them without the small files."""
     try:
-        if isinstance(cached := hub.try_to_load_from_cache(name, WEIGHTS), str):
-            folder = Path(cached).parent
-            if (folder / CONFIG).exists() and (folder / CARD).exists():
-                return folder
-        config = Path(hub.hf_hub_download(name, CONFIG))
+        import huggingface_hub as hub
+    except ImportError as error:
+        raise DetectorError(
+            f'Downloading {name} needs huggingface_hub; run: pip install ".[network]"'
+        ) from error
+
+    def download(file: str) -> Path:
+        return Path(hub.hf_hub_download(name, file, revision=revision))
+
+    cached = None
+    try:
+        cached = hub.try_to_load_from_cache(name, WEIGHTS, revision=revision)
+        if isinstance(cached, str) and all(Path(cached).with_name(file).exists() for file in (CONFIG, CARD)):
+            return Path(cached).parent
+        config = read_json(download(CONFIG))
     except Exception as error:  # the client's errors come from several libraries, and differ by release
-        raise DetectorError(_explain(name, error, started=False)) from error
-    architecture(read_json(config), name)  # before a download that may be large
+        if isinstance(cached, str):
+            return Path(cached).parent
+        raise DetectorError(_explain(f"{name} at {revision}" if revision else name, error, False)) from error
+    architecture(config, name)  # before a download that may be large
     try:
-        for optional in (CARD, *([] if "pretrained_cfg" in read_json(config) else [PREPROCESSING])):
+        for optional in (CARD, *([] if "pretrained_cfg" in config else [PREPROCESSING])):
             try:
-                hub.hf_hub_download(name, optional)
+                download(optional)
             except Exception as error:
-                if _status(error) != 404:
+                if _status(error) != 404 and not isinstance(cached, str):
                     raise
-        return Path(hub.hf_hub_download(name, WEIGHTS)).parent
+        return Path(cached if isinstance(cached, str) else download(WEIGHTS)).parent
     except Exception as error:
         raise DetectorError(_explain(name, error, started=True)) from error
+
+
+def read_config(folder: Path, name: str) -> dict[str, Any]:
+    """timm caches only the weights, and its models' names state their architecture."""
+    if name.startswith("timm/") and not (folder / CONFIG).exists():
+        return {"architecture": name.removeprefix("timm/").partition(".")[0]}
+    return read_json(folder / CONFIG)
 
 
 def _status(error: BaseException | None) -> int | None:

@@ -1,0 +1,87 @@
+"""Layers: the grids of one or more feature maps, joined into the vectors that the machines see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+import scipy.sparse
+
+from detector.base.records import Record, get, get_array, get_int, require
+
+STEADYING = 1.0
+"""Added to a cell's sum before it is normalised, so that an empty cell stays empty."""
+
+MOST_CHANNELS = 128
+"""OpenCV 5 resizes no more."""
+
+
+def normalised(grid: np.ndarray) -> np.ndarray:
+    """The square root of each value's share of its cell, so that a few strong channels drown no others."""
+    values = grid.astype(np.float32)
+    values /= values @ np.ones((values.shape[-1], 1), np.float32) + STEADYING
+    return np.sqrt(values, out=values)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Either one grid as it is, or several, each normalised and projected, then enlarged and summed.
+
+    Attributes:
+        grids: their indices among all the grids of a component's maps.
+        projections: a (grid's channels + 1, channels) matrix for each, offsets last; or none.
+    """
+
+    stride: int
+    grids: tuple[int, ...]
+    projections: tuple[np.ndarray, ...] = ()
+
+    def __call__(self, grids: Sequence[np.ndarray]) -> np.ndarray:
+        """(rows, columns, channels) float32."""
+        if not self.projections:
+            return grids[self.grids[0]].astype(np.float32)
+        total = None
+        terms = zip((grids[index] for index in self.grids), self.projections, strict=True)
+        for grid, projection in sorted(terms, key=lambda term: len(term[0])):  # the coarsest first
+            rows, columns, channels = grid.shape
+            term = (normalised(grid.reshape(-1, channels)) @ projection[:-1]).reshape(rows, columns, -1)
+            if total is None:
+                term += sum(matrix[-1] for matrix in self.projections)
+            else:
+                term += total if len(total) == rows else cv2.resize(total, (columns, rows))
+            total = term
+        assert total is not None
+        return total
+
+    def to_record(self) -> Record:
+        projections = [{"matrix": matrix} for matrix in self.projections]
+        return {"stride": self.stride, "grids": list(self.grids), "projections": projections}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        grids = tuple(get(record, "grids", list))
+        matrices = tuple(get_array(part, "matrix", (None, None)) for part in get(record, "projections", list))
+        require(grids and len(grids) == max(len(matrices), 1), "a layer does not have a matrix for each grid")
+        require(
+            all(1 < m.shape[1] <= MOST_CHANNELS for m in matrices), "a layer has too few or many channels"
+        )
+        return cls(get_int(record, "stride", 1, 64), grids, matrices)
+
+
+def interpolate(values: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """A layer's vectors at (n, 2) points, in cells from its corner. Beyond it, its edges repeat."""
+    rows, columns, channels = values.shape
+    last = np.array([columns - 1, rows - 1])
+    points = np.clip(points - 0.5, 0, last)
+    low = points.astype(np.int32)
+    (x0, y0), (x1, y1), (right, down) = (
+        low.T,
+        np.minimum(low + 1, last).T,
+        (points - low).T.astype(np.float32),
+    )
+    cells = np.stack([y0 * columns + x0, y0 * columns + x1, y1 * columns + x0, y1 * columns + x1], 1)
+    shares = np.stack([(1 - right) * (1 - down), right * (1 - down), (1 - right) * down, right * down], 1)
+    starts = np.arange(0, cells.size + 1, 4)
+    matrix = scipy.sparse.csr_array((shares.ravel(), cells.ravel(), starts), (len(points), rows * columns))
+    return matrix @ values.reshape(-1, channels)

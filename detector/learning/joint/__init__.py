@@ -1,0 +1,1 @@
+"""Learning all classes together, as convex problems on a frozen feature map."""

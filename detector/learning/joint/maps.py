@@ -1,0 +1,32 @@
+"""The feature maps of joint training, from their SPECs."""
+
+import functools
+from collections.abc import Sequence
+
+from detector.features.learned import CellGrid, GridMap, NetworkMap
+from detector.features.network.representation import Network
+from detector.features.registry import make_representation
+from detector.model import load
+from detector.scanning.joint.component import JointComponent
+
+
+@functools.cache
+def learned_map() -> NetworkMap:
+    """The person model holds the map, so the package needs no further copy of it."""
+    (component,) = load("person")._components
+    assert isinstance(component, JointComponent) and isinstance(component.maps[0], NetworkMap)
+    return component.maps[0]
+
+
+def make_maps(specs: Sequence[str]) -> list[GridMap] | None:
+    """None if one is a network that cannot be run on whole images."""
+    maps = [_make_map(spec) for spec in specs]
+    return None if None in maps else [part for part in maps if part is not None]
+
+
+def _make_map(spec: str) -> GridMap | None:
+    if spec in ("learned", "cells"):
+        return learned_map() if spec == "learned" else CellGrid()
+    (network,) = make_representation(spec).steps
+    assert isinstance(network, Network)
+    return network.dense_map()

@@ -1,0 +1,1 @@
+"""Scanning for several classes at once, on a network's feature map."""
