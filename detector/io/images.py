@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import BinaryIO
 
 import numpy as np
@@ -128,7 +129,7 @@ class _PillowFile:
             if image.format == "TIFF":
                 image.seek(page)
                 if _is_misread(image):
-                    return _tiff_arrays(self._path, self._stream, self._max_pixels).read(page)
+                    return self._as_arrays.read(page)
             width, height = self.size()
             if width * height > self._max_pixels:
                 raise UnreadableError(self._path, over_limit(self._max_pixels, (width, height)))
@@ -147,6 +148,10 @@ class _PillowFile:
             image.close()  # frees Pillow's copy of the pixels
         format_name = "JPEG" if image.format == "MPO" else image.format
         return Picture(pixels, width, height, reduction, format_name, profile)
+
+    @cached_property
+    def _as_arrays(self) -> ImageFile:
+        return _tiff_arrays(self._path, self._stream, self._max_pixels)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -10,15 +10,18 @@ from detector.io.labels.tables import find_table
 from detector.io.labels.values import flag
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_COLUMNS = {name: (name,) for name in ("imageid", "labelname", "source", "isgroupof", *_CORNERS)}
+_COLUMNS = {
+    "own": ("source", "isgroupof"),
+    **{name: (name,) for name in ("imageid", "labelname", "isgroupof", *_CORNERS)},
+}
 _CODE = re.compile(r"/[mg]/\w+")
 _DESCRIPTION = re.compile(rf'^"?({_CODE.pattern})"?[,;\t]"?([^"\n]*)', re.MULTILINE)
 
 
 def read_open_images(content: str, path: Path) -> Draft | None:
-    """Without a `Source` column, it is left to the reader of other tables."""
+    """A table with neither `Source` nor `IsGroupOf` is left to the reader of other tables."""
     draft = Draft(path, "Open Images CSV")
-    rows = find_table(content, _COLUMNS, {"imageid", "labelname", "source", *_CORNERS}, draft)
+    rows = find_table(content, _COLUMNS, {"imageid", "labelname", "own", *_CORNERS}, draft)
     if rows is None:
         return None
     codes = {row.cells["labelname"] for row in rows if _CODE.fullmatch(row.cells["labelname"])}

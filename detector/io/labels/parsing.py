@@ -55,10 +55,14 @@ def guess_notice(path: Path, encoding: str) -> str:
 
 
 def _decode(content: bytes) -> tuple[str, str]:
+    if not content.strip(b"\xef\xbb\xbf\xff\xfe\0"):  # a byte-order mark at most
+        return "", ""
     # UTF-8 goes before a declaration, as imglab declares Latin-1 whatever it writes.
     stated = ["utf-8", EncodingDetector.find_declared_encoding(content[:200]) or "utf-8"]
     if len(content) > 1 and content[:2].count(0) == 1:  # UTF-16 without a byte-order mark
         stated.insert(0, "utf-16le" if content[0] else "utf-16be")
+    if content.startswith((b"\xff\xfe", b"\xfe\xff")):  # some tools append a one-byte line end to UTF-16
+        content = content[: len(content) // 2 * 2]
     text = UnicodeDammit(content, user_encodings=[*stated, locale.getencoding(), "cp1252", "latin-1"])
     encoding = text.original_encoding or "utf-8"
     return text.unicode_markup or "", "" if encoding in stated or encoding.startswith("utf") else encoding

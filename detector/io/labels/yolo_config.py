@@ -105,16 +105,16 @@ def _resolve(written: str, folder: Path, base: str, taken: list[Path]) -> Path |
     """
     path = Path(written.replace("\\", "/"))
     steps = [part for part in path.parts if part not in ("..", path.anchor)]
-    candidates = [folder.joinpath(*steps), folder / base.replace("\\", "/") / path, folder / path]
-    if base and is_folder(folder / base):
-        candidates.insert(0, candidates[1])
     depth = 3 if is_image(path) else 2
     named = part_named(filter(is_part, steps[-depth:]))
-    shortened = (absolute(folder.joinpath(*steps[start:])) for start in range(1, len(steps)))
-    candidates += [
-        short
-        for short in shortened
-        if named in ("", part_named(short.parts[-depth:]))
-        and not any(other.is_relative_to(short) for other in taken)
+    guesses = [
+        guess
+        for guess in (absolute(folder.joinpath(*steps[start:])) for start in range(len(steps)))
+        if named in ("", part_named(guess.parts[-depth:]))
+        and not any(other.is_relative_to(guess) for other in taken)
     ]
+    from_base = folder / base.replace("\\", "/") / path
+    is_base_there = bool(base) and is_folder(folder / base)
+    whole = [guess for guess in guesses if guess == absolute(folder.joinpath(*steps))]
+    candidates = [*[from_base] * is_base_there, *whole, from_base, folder / path, *guesses]
     return next((absolute(path) for path in candidates if is_folder(path) or is_file(path)), None)

@@ -80,6 +80,17 @@ def test_encodings(declared, encoding, name, is_guess, tmp_path):
     assert (decoded, bool(guess)) == (text, is_guess)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_empty_file_is_read_in_silence(encoding, tmp_path, caplog):
+    (tmp_path / "a.txt").write_bytes("".encode(encoding))
+    assert (read_text(tmp_path / "a.txt"), caplog.text) == (("", ""), "")
+
+
+def test_utf_16_with_a_stray_last_byte(tmp_path):
+    (tmp_path / "a.txt").write_bytes("café".encode("utf-16") + b"\n")
+    assert read_text(tmp_path / "a.txt") == ("café", "")
+
+
 def test_csv_as_a_spreadsheet_saves_it(tmp_path):
     samples.write_images(tmp_path)
     header = " YMax;File Name;Class;X_MIN;ymin;xmax;\n"

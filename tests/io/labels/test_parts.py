@@ -67,7 +67,7 @@ def test_any_usual_key_names_a_yolo_part(key, tmp_path):
     assert names(tmp_path, "test") == ["b/first.png", "b/second.png"]
 
 
-@pytest.mark.parametrize("missing", ["../valid/images", "/gone/other/images", "images/val"])
+@pytest.mark.parametrize("missing", ["../valid/images", "/gone/other/images", "images/val", "../images"])
 def test_a_missing_yolo_part_is_not_the_training_images(missing, tmp_path):
     samples.write_images(tmp_path / "images"), samples.yolo_labels(tmp_path / "labels")
     write(tmp_path / "data.yaml", f"train: images\nval: {missing}\nnames: [café, dog]")
