@@ -117,7 +117,7 @@ def background_scene(source: ImageSource) -> Scene:
 def _size_of(source: ImageSource) -> tuple[int, int]:
     if isinstance(source, np.ndarray):
         return source.shape[1], source.shape[0]
-    if hasattr(source, "getexif"):
+    if isinstance(source, bytes) or hasattr(source, "getexif"):
         height, width = read_image(source).shape[:2]
         return width, height
     return image_size(source)
