@@ -20,6 +20,7 @@ COMMANDS: list[str] = [
     "compare",
     "evaluate",
     "convert",
+    "export",
     "info",
     "app",
 ]

@@ -15,6 +15,7 @@ class JointPlan:
         mirror, rotate: how the views of an image may differ, the latter in degrees either way.
         classifier, kernel: SPECs of an estimator to fit for each class on its own. None: one shared machine.
         views: images are viewed repeatedly, each at least twice, until there are about so many views.
+        octaves: the range by which a view is shrunk or enlarged.
         pixels: the largest area to which a typical image is zoomed.
         object_sides: the least and greatest mean side that small objects are zoomed to, as that area allows.
         zoom_ratio: between one zoom and the next.
@@ -36,6 +37,8 @@ class JointPlan:
     classifier: str | None = None
     kernel: str = "gaussian"
     views: int = 80
+    octaves: tuple[float, float] = (-0.5, 0.3)
+    small_room: float = 1.0
     pixels: int = 310_000
     object_sides: tuple[float, float] = (36, 80)
     zoom_ratio: float = 2.0

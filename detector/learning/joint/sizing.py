@@ -42,7 +42,7 @@ def choose_scales(scenes: list[Scene], sizes: Sizes, plan: JointPlan) -> tuple[S
         [geometry.sizes(s.objects) * sizes.low / sizes.for_image(s.width, s.height)[0] for s in holders]
     )
     sides = np.sqrt(shapes.prod(1))
-    small = float(np.quantile(sides, 0.1))
+    small = float(np.quantile(sides, 0.1)) / plan.small_room
     least, most = plan.object_sides
     affordable = math.sqrt(plan.pixels) / float(np.median([mean_side(scene) for scene in holders]))
     zoom = min(most / small, max(affordable, least / 2 / small), LARGEST_ZOOM)

@@ -81,7 +81,7 @@ class Viewer:
         seed = zlib.crc32(np.array([self.plan.seed, number, scene.width, scene.height, *scene.objects.flat]))
         random = np.random.default_rng(seed)
         zooms = self._zooms(scene)
-        resize = self.plan.zoom_ratio ** random.uniform(-0.5, 0.3) if number else 1.0
+        resize = 2 ** random.uniform(*self.plan.octaves) if number else 1.0
         linear = np.eye(2) if number == 0 else _turn(number, self.plan, random)
         pixels, altered = _warped(scene, zooms[0].factor * resize, linear, random)
         zoomer, frames = Zoomer(_exposed(pixels, random) if number else pixels), []

@@ -1,0 +1,1 @@
+"""A model as one standard ONNX graph, from an image to its detections."""
