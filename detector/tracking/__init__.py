@@ -1,0 +1,1 @@
+"""Following detections from frame to frame. It takes times, arrays and detections, and knows no files."""
