@@ -9,6 +9,7 @@ _MODULES = {
     "compare": "comparison.compare",
     "evaluate": "evaluation.evaluate",
     "load": "model",
+    "track": "batch.stream",
     "train": "learning.trainer",
 }
 

@@ -41,7 +41,7 @@ def cluster_workers(job: "Job", address: str, progress: Progress = silent) -> It
     """The cluster's workers. Each is sent the job, with its model, once, also if it joins later."""
     with _connected(address, progress) as client:
         from detector.batch.plugin import JobPlugin, run_task
-        from detector.batch.workers import in_order
+        from detector.batch.workers import Started, in_order
 
         name = f"detector-{uuid.uuid4().hex}"
         try:
@@ -62,10 +62,10 @@ def cluster_workers(job: "Job", address: str, progress: Progress = silent) -> It
             # Bound first, or Dask would search the task for futures and rebuild it.
             work = functools.partial(run_task, name, task)
             future = client.submit(work, key=f"{name}-{number}", priority=-number)
-            return lambda: _outcome(client, future, task, progress)
+            return Started(future.done, lambda: _outcome(client, future, task, progress))
 
         try:
-            yield lambda tasks: in_order(tasks, start, lambda: 2 * threads)
+            yield lambda tasks, ahead: in_order(tasks, start, lambda: 2 * threads * ahead)
         finally:
             if client.status == "running":
                 with suppress(OSError):

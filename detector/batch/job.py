@@ -1,43 +1,48 @@
-"""The work on one image, page or frame: read it, detect, and make its copies and crops."""
+"""The work on one image, page or frame: read it and detect, and for a still image write its outputs."""
 
 import math
 import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from detector.batch import memory
-from detector.batch.naming import copy_name, crop_name
+from detector.batch.outputs import Outputs
 from detector.batch.tasks import Task
-from detector.io.copies import write_image
 from detector.io.images import open_image
 from detector.io.limits import DEFAULT_MAX_PIXELS
 from detector.io.picture import Picture
-from detector.io.results.result import Result, rounded
+from detector.io.results.result import Result, as_detections, rounded
 from detector.io.unreadable import UnreadableError
+from detector.scanning.boxes import clip, sizes
 from detector.scanning.detections import Detections
+from detector.tracking.association import WEAK_SHARE
 
 if TYPE_CHECKING:
     from detector.model import Detector
 
-Painter = Callable[[np.ndarray, Detections], Image.Image]
-"""Makes a new image from RGB pixels and what was found in them."""
-
 Reserving = Callable[[int], AbstractContextManager[None]]
 """Waits until memory has room for this many pixels, and holds it."""
+
+_NEARLY_SQUARE = 0.1  # pixels that are closer to square than this are searched as they are
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A task's result. For a page or frame, also what goes into each copy, which is written in order."""
+    """A task's result.
+
+    Attributes:
+        found: the detections of a page or frame. They are still to be tracked, so weak ones are among them.
+        notes: the warnings that a worker in another process has raised.
+    """
 
     result: Result
-    painted: list[np.ndarray] = field(default_factory=list)
+    found: Detections | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def failed(cls, task: Task, cause: str) -> "Outcome":
@@ -45,24 +50,33 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Tracking:
+    """For each class, the lowest score that starts a track, and the lowest that is reported on one."""
+
+    starts: Mapping[str, float]
+    reported: Mapping[str, float]
+
+
+@dataclass(frozen=True)
 class Job:
     """All that a worker needs to know.
 
     Attributes:
-        thresholds: the lowest score for each class; None leaves it to the model.
-        copies: for each folder that gets a copy of every input, how that copy is painted.
+        model: None if every task brings its saved boxes.
+        thresholds: the classes to report, each with its lowest score.
         home: the folder from which relative paths start, since a cluster's workers stand elsewhere.
     """
 
-    model: "Detector"
-    thresholds: Mapping[str, float] | None = None
+    model: "Detector | None"
+    thresholds: Mapping[str, float]
     min_size: float | None = None
     max_size: float | None = None
     exhaustive: bool = False
+    turns: bool = False
     every: int = 1
     max_pixels: int = DEFAULT_MAX_PIXELS
-    copies: Mapping[Path, Painter] = field(default_factory=dict)
-    crops: Path | None = None
+    tracking: Tracking | None = None
+    outputs: Outputs = field(default_factory=Outputs)
     home: str = ""
 
     def __call__(self, task: Task, reserving: Reserving = memory.reserving) -> Outcome:
@@ -72,7 +86,7 @@ class Job:
                 return Outcome.failed(task, task.error)
             if task.picture is not None:
                 with reserving(task.pixels):
-                    return self._finish(task, task.picture, self._detect(task.picture))
+                    return Outcome(_result(task, task.picture), self._find(task, task.picture))
             return self._do_still(task, reserving)
         except UnreadableError as error:
             return Outcome.failed(task, error.cause)
@@ -81,57 +95,67 @@ class Job:
 
     def _do_still(self, task: Task, reserving: Reserving) -> Outcome:
         path = os.path.join(self.home, task.source.name)  # noqa: PTH118 - a Path would intern each name
-        scale = self.model.finest_scale(self.min_size) if self.min_size else 1.0
+        scale = self.model.finest_scale(self.min_size) if self.model and self.min_size else 1.0
         with (
             open_image(path, self.max_pixels) as file,
             reserving(min(math.prod(file.size()), self.max_pixels)),
         ):
             picture = file.read(scale=scale)
-            found = self._detect(picture)
+            found = self._find(task, picture)
+            if self.tracking and found.tracks is None:
+                found = replace(found, tracks=np.arange(len(found)) + 1)
             # Decoding again, rather than detecting at full size, keeps the boxes the same with and without.
-            if picture.reduction > 1 and (self.copies or (self.crops and len(found))):
+            if picture.reduction > 1 and (self.outputs.copies or (self.outputs.crops and len(found))):
                 with open_image(path, self.max_pixels) as again:
                     picture = again.read()
-            return self._finish(task, picture, found)
+            self.outputs.write_crops(task, picture, found, self.home)
+            self.outputs.write_copies(task.source, picture, found, self.home)
+            return Outcome(replace(_result(task, picture), found=rounded(found)))
 
-    def _detect(self, picture: Picture) -> Detections:
+    def _find(self, task: Task, picture: Picture) -> Detections:
+        if self.model is None:
+            return self._saved(task, picture)
+        is_moving = task.time is not None
+        is_followed = (self.tracking and task.frame is not None) or (self.outputs.hides and is_moving)
+        share = WEAK_SHARE if is_followed else 1
+        pixels = _with_square_pixels(picture)
         found = self.model.detect(
-            picture.pixels,
-            threshold=min(self.thresholds.values()) if self.thresholds else None,
+            pixels,
+            threshold={label: share * least for label, least in self.thresholds.items()},
             min_size=self.min_size and self.min_size / picture.reduction,
             max_size=self.max_size and self.max_size / picture.reduction,
             exhaustive=self.exhaustive,
+            labels=list(self.thresholds),
+            turns=self.turns or (self.outputs.hides and not is_moving),
         )
-        if self.thresholds:
-            found = found[found.scores >= np.array([self.thresholds[label] for label in found.labels])]
-        if picture.reduction == 1:
+        zoom = np.array([picture.width, picture.height]) / pixels.shape[1::-1]
+        if (zoom == 1).all():
             return found
-        size = np.array([picture.width, picture.height] * 2)
-        zoom = size / (picture.pixels.shape[1::-1] * 2)
-        return Detections(np.minimum(found.xyxy * zoom, size), found.scores, found.labels)
-
-    def _finish(self, task: Task, picture: Picture, found: Detections) -> Outcome:
-        if self.crops:
-            self._write_crops(Path(self.home, self.crops), task, picture, found)
-        painted = []
-        for folder, paint in self.copies.items():
-            image = paint(picture.pixels, found)
-            if task.frame is None:
-                path = Path(self.home, folder, copy_name(task.source))
-                write_image(path, image, picture.format or "PNG", picture.profile)
-            else:
-                painted.append(np.asarray(image))
-        result = Result(
-            task.source.name, task.frame, task.time, picture.width, picture.height, rounded(found)
+        boxes = clip(found.xyxy * np.tile(zoom, 2), picture.width, picture.height)
+        return replace(
+            found, xyxy=boxes, landmarks=None if found.landmarks is None else found.landmarks * zoom
         )
-        return Outcome(result, painted)
 
-    def _write_crops(self, folder: Path, task: Task, picture: Picture, found: Detections) -> None:
-        is_lossy = picture.format in (None, "JPEG", "HEIF", "AVIF")
-        format_name, suffix = ("JPEG", ".jpg") if is_lossy else ("PNG", ".png")
-        for rank, (box, label) in enumerate(zip(found.xyxy, found.labels, strict=True), 1):
-            left, top = np.clip(box[:2], 0, (picture.width - 1, picture.height - 1)).astype(int)
-            right, bottom = np.maximum(np.ceil(box[2:]).astype(int), (left + 1, top + 1))
-            crop = Image.fromarray(picture.pixels[top:bottom, left:right])
-            path = folder / crop_name(task.source, task.frame, rank, str(label), suffix)
-            write_image(path, crop, format_name, picture.profile)
+    def _saved(self, task: Task, picture: Picture) -> Detections:
+        saved = task.saved or Result(task.source.name)
+        if saved.width and (saved.width, saved.height) != (picture.width, picture.height):
+            both = (
+                f"{picture.width}×{picture.height} pixels, and its boxes are for {saved.width}×{saved.height}"
+            )
+            raise UnreadableError(task.source.name, f"it has {both}")
+        found = as_detections(
+            [each for each in saved.found if each.score >= self.thresholds.get(each.label, 2)]
+        )
+        found = replace(found, xyxy=clip(found.xyxy, picture.width, picture.height))
+        return found[(sizes(found.xyxy) > 0).all(1)]
+
+
+def _result(task: Task, picture: Picture) -> Result:
+    return Result(task.source.name, task.frame, task.time, picture.width, picture.height)
+
+
+def _with_square_pixels(picture: Picture) -> np.ndarray:
+    if abs(picture.aspect - 1) < _NEARLY_SQUARE or not 1 / 4 <= picture.aspect <= 4:
+        return picture.pixels
+    size = (max(1, round(picture.width * picture.aspect)), picture.height)
+    return np.asarray(Image.fromarray(picture.pixels).resize(size, Image.Resampling.BILINEAR))

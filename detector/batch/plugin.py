@@ -8,6 +8,7 @@ from distributed import WorkerPlugin, get_worker
 from detector.base.cores import limit_library_threads
 from detector.base.errors import DetectorError
 from detector.batch.job import Job, Outcome
+from detector.batch.notes import gather_notes, with_notes
 from detector.batch.tasks import Task
 
 
@@ -20,6 +21,7 @@ class JobPlugin(WorkerPlugin):
     def setup(self, worker: Any) -> None:
         # As in a local run: Dask's threads fill the cores, and sums come out in the same order.
         self._limits = limit_library_threads()
+        gather_notes()
 
     def teardown(self, worker: Any) -> None:
         self._limits.restore_original_limits()
@@ -28,9 +30,9 @@ class JobPlugin(WorkerPlugin):
 def run_task(plugin_name: str, task: Task) -> Outcome:
     worker: Any = get_worker()
     job: Job = worker.plugins[plugin_name].job
-    outcome = job(task)
+    outcome = with_notes(job(task))
     if outcome.result.error and task.frame is None and not Path(job.home, task.source.name).parent.exists():
-        # Error lines for a whole archive would count as done, and a resumed run would skip them.
+        # Otherwise a whole archive would get error lines.
         raise DetectorError(
             f"The worker at {worker.address} cannot see {task.source.name}; workers need the same paths."
         )

@@ -1,147 +1,159 @@
-"""A pool of worker processes that outlives any of them.
+"""Worker processes, on the standard library's pool, in a run that outlives any of them.
 
-The standard library's pools break or hang when a worker dies, and cannot say which task killed it.
-In an archive, one file that crashes a decoder must cost one error line and no more.
+That pool breaks as a whole when a worker dies, and cannot say which task killed it. So the tasks that were
+under way are done again one at a time in a new pool, and only one that kills its worker again gets an error.
 """
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
+import tempfile
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any
 
-from detector.batch.job import Job, Outcome
-from detector.batch.memory import has_room, pixel_budget
-from detector.batch.tasks import Task
+import psutil
 
-# A fork starts at once and shares the compiled code, but is safe only on Linux.
+from detector.base.errors import DetectorError
+from detector.batch.job import Job, Outcome, Reserving
+from detector.batch.memory import pixel_budget
+from detector.batch.notes import gather_notes, with_notes
+from detector.batch.tasks import Task
+from detector.batch.workers import Started
+
+# A fork starts at once and shares the loaded model, but is safe only on Linux.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
-_SECONDS_TO_STOP = 2
+
+_TRIES_TO_START = 3
+_DIED = "its worker died; the file may be damaged, or too large for this machine's memory"
+
+_worker: tuple[Job, Reserving]
 
 
 @dataclass(eq=False)
 class _Ticket:
     task: Task
-    answer: Outcome | Exception | None = None
-
-
-@dataclass(eq=False)
-class _Worker:
-    """A process, its one task, and the pixels that it has asked for or been allowed."""
-
-    process: Any
-    pipe: Connection
-    ticket: _Ticket | None = None
-    wanted: int = 0
-    allowed: int = 0
+    future: Future[Outcome]
 
 
 class ProcessPool:
-    """Up to `size` workers, started as they are needed. It is driven by its one caller, with no thread."""
+    """`size` workers, which start with the second task."""
 
     def __init__(self, job: Job, size: int) -> None:
         self._job, self._size = job, size
-        self._workers: list[_Worker] = []
-        self._queue: deque[_Ticket] = deque()
+        self._pool: ProcessPoolExecutor | None = None
+        self._open: list[_Ticket] = []
+        self._others = set(multiprocessing.active_children())
+        self._cleanup = ExitStack()
         self._is_warm = False
 
-    def start(self, task: Task) -> Callable[[], Outcome]:
-        """Hand out a task. The function returned waits for its outcome."""
-        ticket = _Ticket(task)
-        if self._is_warm:
-            self._queue.append(ticket)
-            self._exchange(timeout=0)
-        else:  # so that the compiled code is loaded once, and not by each worker
-            ticket.answer, self._is_warm = self._job(task), True
+    def start(self, task: Task) -> Started:
+        if not self._is_warm:  # so that the model warms up once, and not in each fork
+            self._is_warm, first = True, self._job(task)
+            return Started(lambda: True, lambda: first)
+        ticket = _Ticket(task, self._submit(_do, task))
+        self._open.append(ticket)
 
         def outcome() -> Outcome:
-            while ticket.answer is None:
-                self._exchange(timeout=None)
-            if isinstance(ticket.answer, Exception):
-                raise ticket.answer
-            return ticket.answer
+            if _is_broken(ticket.future):
+                self._recover()
+            self._open.remove(ticket)
+            return ticket.future.result()
 
-        return outcome
+        return Started(lambda: ticket.future.done(), outcome)
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.process.terminate()
-        for worker in self._workers:
-            worker.process.join(_SECONDS_TO_STOP)
-            worker.process.kill()
-            worker.pipe.close()
+        """Stop the workers, in the middle of a task if need be."""
+        for process in set(multiprocessing.active_children()) - self._others:
+            process.terminate()
+        if self._pool is not None:
+            self._pool.shutdown()
+        self._pool = None
+        self._cleanup.close()
 
-    def _exchange(self, timeout: float | None) -> None:
-        """Take what the workers have sent, and give the idle ones more."""
-        ready = wait([worker.pipe for worker in self._workers], timeout) if self._workers else []
-        for worker in [worker for worker in self._workers if worker.pipe in ready]:
-            self._receive(worker)
-        for worker in self._workers:
-            if worker.wanted and has_room(sum(other.allowed for other in self._workers), worker.wanted):
-                worker.allowed, worker.wanted = worker.wanted, 0
-                _send(worker, None)
-        idle = [worker for worker in self._workers if worker.ticket is None]
-        while self._queue and (idle or len(self._workers) < self._size):
-            worker = idle.pop() if idle else self._add_worker()
-            worker.ticket = self._queue.popleft()
-            _send(worker, worker.ticket.task)
+    def _recover(self) -> None:
+        self.close()
+        for ticket in self._open:
+            if not ticket.future.done() or _is_broken(ticket.future):
+                self._require_a_pool()
+                ticket.future = self._submit(_do, ticket.task)
+                if _is_broken(ticket.future):
+                    self.close()
+                    ticket.future = Future()
+                    ticket.future.set_result(Outcome.failed(ticket.task, _DIED))
 
-    def _receive(self, worker: _Worker) -> None:
+    def _require_a_pool(self) -> None:
+        """One that answers, so that a death at the start is not blamed on a file."""
+        for _ in range(_TRIES_TO_START):
+            if not _is_broken(self._submit(os.getpid)):
+                return
+            self.close()
+        raise DetectorError("The worker processes die as they start. Try --jobs 1, which needs none.")
+
+    def _submit(self, function: Any, *arguments: Any) -> Future[Any]:
+        self._pool = self._pool or self._new_pool()
         try:
-            message = worker.pipe.recv()
-        except (EOFError, OSError):
-            self._workers.remove(worker)
-            worker.process.join()
-            worker.pipe.close()
-            cause = "its worker died; the file may be damaged, or too large for this machine's memory"
-            message = Outcome.failed(worker.ticket.task, cause) if worker.ticket else None
-        if isinstance(message, int):
-            worker.wanted = message
-        elif worker.ticket:
-            worker.ticket.answer, worker.ticket, worker.allowed = message, None, 0
+            with _holding_ctrl_c():  # this is where processes start
+                return self._pool.submit(function, *arguments)
+        except BrokenExecutor as error:
+            broken: Future[Any] = Future()
+            broken.set_exception(error)
+            return broken
 
-    def _add_worker(self) -> _Worker:
-        # A fork would inherit, for ever held, any lock that another thread holds just now.
-        context: Any = multiprocessing.get_context(START_METHOD if threading.active_count() == 1 else "spawn")
-        ours, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(self._job, theirs, self._size), daemon=True)
-        process.start()
-        theirs.close()
-        self._workers.append(_Worker(process, ours))
-        return self._workers[-1]
+    def _new_pool(self) -> ProcessPoolExecutor:
+        # A fork would inherit, for ever held, any lock that another thread holds, a library's too.
+        method = START_METHOD if psutil.Process().num_threads() == 1 else "spawn"
+        job: Job | Path = self._job
+        if method != "fork":  # writing it into the pipe would block for ever if the worker died as it starts
+            job = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()), "job")
+            job.write_bytes(pickle.dumps(self._job))
+        context = multiprocessing.get_context(method)
+        large = pixel_budget() // (2 * self._size)  # smaller images cannot add up to much
+        return ProcessPoolExecutor(self._size, context, _prepare, (job, large, context.Lock()))
 
 
-def _send(worker: _Worker, message: Task | None) -> None:
-    with suppress(OSError):  # its death is noticed at the next read
-        worker.pipe.send(message)
+def _is_broken(future: Future[Any]) -> bool:
+    """Waits for it."""
+    return isinstance(future.exception(), BrokenExecutor)
 
 
-def _serve(job: Job, pipe: Connection, pool_size: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # by an exception, which removes any draft
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-
-    @contextmanager
-    def reserving(pixels: int) -> Iterator[None]:
-        if pixels > pixel_budget() // (2 * pool_size):  # smaller ones cannot add up to much
-            pipe.send(pixels)
-            pipe.recv()
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Python drops a KeyboardInterrupt that is raised in the hooks around a fork, so it is put off."""
+    if sys.platform == "win32":
         yield
+        return
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    with suppress(EOFError, OSError):
-        while True:
-            task = pipe.recv()
-            try:
-                answer: Outcome | Exception = job(task, reserving)
-            except Exception as error:
-                answer = error
-            pipe.send(answer)
+
+def _prepare(job: Job | Path, large: int, one_at_a_time: Any) -> None:
+    global _worker
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    gather_notes()
+    job = job if isinstance(job, Job) else pickle.loads(job.read_bytes())
+    _worker = job, lambda pixels: one_at_a_time if pixels > large else nullcontext()
+
+
+def _do(task: Task) -> Outcome:
+    job, reserving = _worker
+    with suppress(SystemExit):
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # by an exception, which removes temporary files
+        try:
+            return with_notes(job(task, reserving))
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os._exit(1)  # the pool's own loop would catch the exception and carry on
 
 
 def _die_with_parent() -> None:

@@ -1,20 +1,29 @@
-"""A whole run: from the input files, through the workers, to the results."""
+"""A whole run: from the inputs, through the workers, to the results."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from detector.base.progress import Progress, silent
+from detector.batch import events, safety
+from detector.batch.events import EventLog
 from detector.batch.job import Job
-from detector.batch.journal import Pending, open_journal
-from detector.batch.sequences import writing_sequences
-from detector.batch.sources import Sources
-from detector.batch.tasks import has_frames, tasks_of
-from detector.batch.workers import local_workers
-from detector.io.results.lines import Csv, JsonLines
-from detector.io.results.result import Result
-from detector.io.results.whole import Sink, writing_coco, writing_counts
+from detector.batch.journal import Journal
+from detector.batch.label_folders import LabelFolder
+from detector.batch.sequences import finished
+from detector.batch.sources import LiveSources, Source, Sources
+from detector.batch.tasks import Splitter
+from detector.batch.workers import TASKS_AHEAD, Workers, local_workers
+from detector.io.ownership import locked, refuse_foreign
+from detector.io.results.cells import encode_rows
+from detector.io.results.formats import Destination, Document, Lines, PerInput
+from detector.io.results.result import Contents, Result, Sink
+from detector.io.results.whole import writing_counts
+
+_UNDER_LOCK = "locked"  # the tag of the temporary file of an output that no other run can be writing
 
 
 @dataclass(frozen=True)
@@ -22,68 +31,133 @@ class Run:
     """What to do, and where the results go.
 
     Attributes:
-        out: a .jsonl, .csv or .json file.
         settings: all that a resumed run must have in common with the first, by the name that a user knows.
+        other_inputs: files that are read besides the sources, such as the models.
+        originals: the folder into which a listener copies inputs.
         scheduler: the address of a Dask cluster, which is used in place of `jobs` local cores.
     """
 
     job: Job
-    sources: Sources
+    sources: Sources | LiveSources
+    splitter: Splitter
+    contents: Contents
     settings: dict[str, object]
-    out: Path | None = None
-    counts: Path | None = None
-    resume: bool = False
-    jobs: int = 1
-    scheduler: str | None = None
+    other_inputs: Sequence[str]
+    out: Destination | None
+    counts: Path | None
+    events: EventLog | None
+    originals: Path | None
+    resume: bool
+    overwrite: bool
+    jobs: int
+    scheduler: str | None
 
-    def execute(self, sinks: Sequence[Sink] = (), progress: Progress = silent) -> None:
-        """Do every file. The sinks are given each result in order, those of the resumed run first."""
-        job = self.job
-        position = _Position(len(self.sources), progress)
+    def execute(
+        self, listeners: Sequence[AbstractContextManager[Sink]] = (), progress: Progress = silent
+    ) -> None:
+        """Do every input. The listeners are given each result in order, those of the resumed run first."""
         with ExitStack() as stack:
-            # The cluster comes first, so that a wrong address leaves earlier results as they were.
-            if self.scheduler is None:
-                workers = stack.enter_context(local_workers(job, self.jobs, len(self.sources)))
-            else:
-                from detector.batch.cluster import cluster_workers
+            journal = self._claim_outputs(stack)
+            # The cluster comes next, so that a wrong address leaves earlier results as they were.
+            workers = stack.enter_context(self._workers(progress))
+            safety.make_folders(self._image_folders(), self.sources.skipped)
+            position = _Position(len(self.sources), progress)
 
-                workers = stack.enter_context(cluster_workers(job, self.scheduler, progress))
-            sinks, pending = self._open_outputs(stack, [*sinks, position.count])
-            tasks = (
-                task
-                for source, start in pending
-                for task in tasks_of(source, job.every, job.max_pixels, start)
-            )
-            outcomes = writing_sequences(workers(tasks), list(job.copies))
-            for task, outcome in stack.enter_context(closing(outcomes)):
-                for sink in sinks:
-                    sink(outcome.result)
-                position.show(task.frame, task.frames)
+            def results(pending: Iterable[tuple[Source, int]]) -> Iterator[Result]:
+                tasks = (task for source, start in pending for task in self.splitter.tasks(source, start))
+                outcomes = workers(tasks, 1 if self.splitter.live else TASKS_AHEAD)
+                for task, outcome in stack.enter_context(
+                    closing(finished(outcomes, self.job, self.splitter))
+                ):
+                    yield outcome.result
+                    position.count(outcome.result)
+                    position.show(task.frame, task.frames)
 
-    def _open_outputs(self, stack: ExitStack, sinks: list[Sink]) -> tuple[list[Sink], Pending]:
-        suffix = self.out.suffix.lower() if self.out else None
-        labels = self.job.model.labels
-        with_frames = bool(suffix == ".csv" or self.counts) and has_frames(self.sources, self.job.max_pixels)
-        journal = None
-        if self.out and suffix != ".json":
-            format = Csv(with_frames) if suffix == ".csv" else JsonLines()
-            journal = stack.enter_context(open_journal(self.out, format, self.settings))
-        elif self.out:
-            sinks.insert(0, stack.enter_context(writing_coco(self.out, labels)))
+            sinks = [stack.enter_context(each) for each in (*self._writers(), *listeners)]
+            pending: Iterator[tuple[Source, int]] = ((source, 0) for source in self.sources)
+            if journal is not None:
+                stack.enter_context(journal.writing())
+                if journal.outdated:
+                    journal.revise(results((source, 0) for source in journal.outdated), _UNDER_LOCK)
+                position.restart()
+                _feed(journal.kept(), [*sinks, position.count])
+                sinks.insert(0, stack.enter_context(journal.adding()))
+                pending = journal.stamped_pending()
+            _feed(results(pending), sinks)
+
+    def _claim_outputs(self, stack: ExitStack) -> Journal | None:
+        """Refuse what must not be overwritten, and lock the result files. Nothing is changed yet."""
+        files = self._files()
+        folder = self._label_folder()
+        labels = folder.targets() if folder else []
+        safety.protect_searched(self._image_folders(), self.sources.skipped)
+        safety.protect_inputs(
+            itertools.chain(self.other_inputs, (source.name for source in self.sources)),
+            itertools.chain(map(str, files), labels, self._image_targets(self.sources)),
+        )
+        for path in files:
+            stack.enter_context(locked(path))
+        journal, to_do = None, iter(self.sources)
+        if self.out and isinstance(self.out.format, Lines):
+            journal = Journal(self.out.path, self.out.format.make(self.contents), self.settings, self.sources)
+            if self.resume and journal.is_started():
+                outputs = self.job.outputs
+                journal.plan_resuming(bool(outputs.copies or self.job.tracking), outputs.are_there)
+                to_do = itertools.chain(journal.outdated, (source for source, _ in journal.pending()))
+            if self.resume:
+                del files[self.out.path]
+        if not self.overwrite:
+            for path, opening in files.items():
+                refuse_foreign([str(path)], opening)
+            refuse_foreign(itertools.chain(labels, self._image_targets(to_do)))
+        return journal
+
+    def _files(self) -> dict[Path, bytes | None]:
+        """The single files that are written, each with a pattern for how the product's own begin."""
+        files: dict[Path, bytes | None] = {}
+        if self.out and not self.out.is_folder:
+            files[self.out.path] = None if isinstance(self.out.format, PerInput) else self.out.format.opening
         if self.counts:
-            sinks.insert(0, stack.enter_context(writing_counts(self.counts, labels, with_frames)))
-        if journal is None:
-            return sinks, ((source, 0) for source in self.sources)
+            classes = re.escape(encode_rows([["image", *self.contents.labels]]).removeprefix(b"image"))
+            files[self.counts] = b"image(,frame,time)?" + classes
+        if self.events and self.events.path:
+            files[self.events.path] = re.escape(events.HEADER)
+        return files
 
-        def replay(result: Result) -> None:
-            for sink in sinks:
-                sink(result)
+    def _image_folders(self) -> list[Path]:
+        outputs = self.job.outputs
+        return [*(copy.folder for copy in outputs.copies), *filter(None, (outputs.crops, self.originals))]
 
-        if self.resume:
-            pending = journal.resume(self.sources, bool(self.job.copies), replay)
-        else:
-            pending = journal.restart(self.sources)
-        return [journal.append, *sinks], pending
+    def _image_targets(self, sources: Iterable[Source]) -> Iterator[str]:
+        return safety.image_targets(sources, self.job.outputs, self.originals)
+
+    def _label_folder(self) -> LabelFolder | None:
+        if self.out and isinstance(self.out.format, PerInput):
+            return LabelFolder(self.out, self.out.format, self.sources, self.contents)
+        return None
+
+    def _workers(self, progress: Progress) -> AbstractContextManager[Workers]:
+        if self.scheduler is None:
+            return local_workers(self.job, self.jobs, len(self.sources))
+        from detector.batch.cluster import cluster_workers
+
+        return cluster_workers(self.job, self.scheduler, progress)
+
+    def _writers(self) -> Iterator[AbstractContextManager[Sink]]:
+        if self.out and isinstance(self.out.format, Document):
+            yield self.out.format.write(self.out.path, self.contents, _UNDER_LOCK)
+        if folder := self._label_folder():
+            yield folder.writing(self.overwrite)
+        if self.counts:
+            yield writing_counts(self.counts, self.contents.labels, self.contents.has_frames, _UNDER_LOCK)
+        if self.events:
+            yield self.events.writing()
+
+
+def _feed(results: Iterable[Result], sinks: Sequence[Sink]) -> None:
+    for result in results:
+        for sink in sinks:
+            sink(result)
 
 
 class _Position:
@@ -91,6 +165,9 @@ class _Position:
 
     def __init__(self, total: int, progress: Progress) -> None:
         self._total, self._progress = total, progress
+        self.restart()
+
+    def restart(self) -> None:
         self._files = 0
         self._current: str | None = None
 

@@ -1,6 +1,5 @@
-"""Making sure, before a run starts, that no output will overwrite an input."""
+"""Making sure, before a run starts, that it will overwrite no input and none of the user's own files."""
 
-import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -8,61 +7,67 @@ from pathlib import Path
 import numpy as np
 
 from detector.base.errors import DetectorError
-from detector.batch.naming import CROP_NAME, copy_name
-from detector.batch.sources import SUFFIXES, Sources
+from detector.batch.naming import CROP_ENDING, copy_name, crop_stem
+from detector.batch.outputs import Outputs
+from detector.batch.sources import SUFFIXES, Source
 from detector.io.atomic import WriteError
-from detector.io.files import walk
-
-_MARKER = ".detector-output"
+from detector.io.files import OUTPUT_MARKER, is_output_folder, walk
 
 
-def protect_inputs(
-    sources: Sources, models: Sequence[str], files: Sequence[Path], copies: Sequence[Path], crops: Path | None
-) -> None:
-    """Refuse outputs that would land on an input, under whatever name, and make the folders.
+def image_targets(sources: Iterable[Source], outputs: Outputs, originals: Path | None) -> Iterator[str]:
+    """Every copy that these inputs may get, and every crop of theirs that is there already.
 
     Args:
-        files: the result files.
-        copies: the folders that get a copy of each input.
+        originals: a folder that gets unchanged copies.
     """
-    folders = [*copies, *([crops] if crops else [])]
+    copies = [copy.folder for copy in outputs.copies if copy.folder.is_dir()]
+    has_originals, has_crops = (bool(folder and folder.is_dir()) for folder in (originals, outputs.crops))
+    stems: set[str] = set()
+    for source in sources if copies or has_originals or has_crops else ():
+        yield from (f"{folder}/{copy_name(source)}" for folder in copies)
+        if has_originals:
+            yield f"{originals}/{source.mirrored}"
+        if has_crops:
+            stems.add(f"{outputs.crops}/{crop_stem(source)}")
+    for place in filter(os.path.isdir, {stem.rpartition("/")[0] for stem in stems}):
+        for path in (f"{place}/{name}" for name in os.listdir(place)):  # noqa: PTH208
+            dashes = (index for index in range(len(place), len(path)) if path[index] == "-")
+            if any(path[:index] in stems and CROP_ENDING.fullmatch(path, index) for index in dashes):
+                yield path
+
+
+def protect_inputs(inputs: Iterable[str], targets: Iterable[str]) -> None:
+    """Refuse a target that is an input, under whatever name."""
+    identities = None
+    for target in targets:
+        if (identity := _identity(target)) is None:
+            continue
+        if identities is None:
+            identities = np.sort(np.fromiter((_identity(path) or 0 for path in inputs), np.int64))
+        if identities[identities.searchsorted(identity) % len(identities)] == identity:
+            raise DetectorError(f"Writing {target} would overwrite an input, so choose another place for it.")
+
+
+def protect_searched(folders: Sequence[Path], among_inputs: set[str]) -> None:
+    """Refuse an output folder that a search of the inputs skipped, if the user's own images are in it."""
     for folder in folders:
-        holds_others = os.path.realpath(folder) in sources.skipped and not (folder / _MARKER).exists()
-        if holds_others and folder.is_dir() and any(walk(str(folder), SUFFIXES)):
+        is_unmarked = os.path.realpath(folder) in among_inputs and not is_output_folder(str(folder))
+        if is_unmarked and folder.is_dir() and any(walk(str(folder), SUFFIXES)):
             raise DetectorError(
                 f"The folder {folder} is among the inputs and holds images of its own, "
                 "so choose another for the output."
             )
 
-    inputs = None
-    for target in _existing_targets(sources, files, copies, crops):
-        if (identity := _identity(target)) is None:
-            continue
-        if inputs is None:
-            inputs = _identities(itertools.chain(models, (source.name for source in sources)))
-        if inputs[inputs.searchsorted(identity) % len(inputs)] == identity:
-            raise DetectorError(f"Writing {target} would overwrite an input, so choose another place for it.")
 
+def make_folders(folders: Sequence[Path], among_inputs: set[str]) -> None:
+    """Those among the inputs are marked, so that later searches stay out of them."""
     for folder in folders:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            if os.path.realpath(folder) in sources.skipped:
-                (folder / _MARKER).touch()
+            if os.path.realpath(folder) in among_inputs:
+                (folder / OUTPUT_MARKER).touch()
         except OSError as error:
             raise WriteError.of(folder, error) from error
-
-
-def _existing_targets(
-    sources: Sources, files: Sequence[Path], copies: Sequence[Path], crops: Path | None
-) -> Iterator[str]:
-    """Every path that the run may write and that may be there already."""
-    yield from map(str, files)
-    for folder in filter(Path.is_dir, copies):
-        yield from (f"{folder}/{copy_name(source)}" for source in sources)
-    if crops and crops.is_dir():
-        for place in {source.mirrored.rpartition("/")[0] for source in sources}:
-            if (crops / place).is_dir():
-                yield from (str(path) for path in (crops / place).iterdir() if CROP_NAME.search(path.name))
 
 
 def _identity(path: str) -> int | None:
@@ -72,7 +77,3 @@ def _identity(path: str) -> int | None:
     except (OSError, ValueError):
         return None
     return hash((status.st_dev, status.st_ino or os.path.realpath(path)))
-
-
-def _identities(paths: Iterable[str]) -> np.ndarray:
-    return np.sort(np.fromiter((_identity(path) or 0 for path in paths), np.int64))

@@ -12,8 +12,9 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from detector.base.errors import DetectorError
-from detector.io.files import suffix_of, walk
+from detector.io.files import is_output_folder, suffix_of, walk
 from detector.io.images import IMAGE_SUFFIXES
+from detector.io.live import LiveVideo
 from detector.io.video import VIDEO_SUFFIXES
 
 SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
@@ -41,18 +42,23 @@ class Sources:
 
     Args:
         outputs: folders that are left out of searches, since the run writes to them.
+        unsearched: a further such folder, which may be an input itself.
 
     Attributes:
         skipped: those of `outputs` that lie in a searched folder, as real paths.
     """
 
-    def __init__(self, arguments: Sequence[str], outputs: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, arguments: Sequence[str], outputs: Sequence[Path] = (), unsearched: Path | None = None
+    ) -> None:
+        self._unsearched = unsearched and os.path.realpath(unsearched)
         self._outputs = {os.path.realpath(folder) for folder in outputs}
         self.skipped: set[str] = set()
         self._groups = [self._expand(argument) for argument in arguments]
         if not any(os.path.lexists(source.name) for source in self):
             raise DetectorError(_nothing_found(arguments))
         self._place_groups()
+        self._roots = list({group.root: group for group in self._groups}.values())
         roots = {os.path.realpath(group.root) for group in self._groups if group.is_searched}
         self.skipped |= {folder for folder in self._outputs if roots & set(map(str, Path(folder).parents))}
 
@@ -63,6 +69,13 @@ class Sources:
         for group in self._groups:
             for name in group.names:
                 yield Source(group.root + name, group.place + name)
+
+    def named(self, name: str) -> Source:
+        """The input of this name."""
+        group = max(
+            (each for each in self._roots if name.startswith(each.root)), key=lambda each: len(each.root)
+        )
+        return Source(name, group.place + name.removeprefix(group.root))
 
     def _expand(self, argument: str) -> _Group:
         if os.path.isdir(argument):
@@ -104,7 +117,7 @@ class Sources:
     def _skips(self, real_path: str) -> bool:
         if real_path in self._outputs:
             self.skipped.add(real_path)
-        return real_path in self._outputs
+        return real_path in self._outputs or real_path == self._unsearched or is_output_folder(real_path)
 
     def _place_groups(self) -> None:
         """Mirror from the deepest folder that holds every root, so that like names stay apart."""
@@ -120,6 +133,23 @@ class Sources:
             group.place = "".join(f"{part}/" for part in below)
             group.names = [name for name in group.names if group.place + name not in seen]
             seen.update(group.place + name for name in group.names)
+
+
+class LiveSources:
+    """Stands for `Sources` when the input is a camera, a stream or standard input."""
+
+    def __init__(self, video: LiveVideo) -> None:
+        self.video = video
+        self.skipped: set[str] = set()
+
+    def __len__(self) -> int:
+        return 1
+
+    def __iter__(self) -> Iterator[Source]:
+        yield self.named(self.video.name)
+
+    def named(self, name: str) -> Source:
+        return Source(name, self.video.file_name)
 
 
 def _is_glob(argument: str) -> bool:

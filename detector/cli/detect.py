@@ -2,12 +2,11 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-
-from detector.cli.detect_options import DetectOptions
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -18,67 +17,115 @@ _THREAD_VARIABLES = (
 )
 
 
-def _output(metavar: str | None, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Output")
+def _option(panel: str, form: str, text: str) -> Any:
+    """`form` is the name of a value, or for a switch its own name, so that it gets no --no- twin."""
+    if form.startswith("--"):
+        return typer.Option(form, help=text, rich_help_panel=panel)
+    return typer.Option(metavar=form, help=text, rich_help_panel=panel)
 
 
-def _search(metavar: str | None, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="What to look for")
-
-
-def _archive(metavar: str | None, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Large jobs")
+_search = partial(_option, "What to look for")
+_results = partial(_option, "Results")
+_images = partial(_option, "Copies and crops")
+_video = partial(_option, "Video")
+_sorting = partial(_option, "Sorting files")
+_archive = partial(_option, "Large jobs")
 
 
 def detect(
-    sources: Annotated[list[str], typer.Argument(metavar="SOURCE", help="Images, videos, folders or globs.")],
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE",
+            help="Images, videos, folders or globs; or a camera number, a stream URL, or - for stdin.",
+        ),
+    ],
     model: Annotated[
         list[str] | None, _search("NAME|FILE", "face (the default), person or a model file. May be repeated.")
     ] = None,
+    label: Annotated[list[str] | None, _search("NAME", "Report only this class. May be repeated.")] = None,
     threshold: Annotated[
-        float | None, _search("P", "The lowest score, from 0 to 1. By default, the model's own.")
+        list[str] | None,
+        _search(
+            "P|NAME=P",
+            "The lowest score, from 0 to 1, for all classes or for one. By default, the model's own.",
+        ),
     ] = None,
     min_size: Annotated[float | None, _search("PX", "The lowest box height. The higher, the faster.")] = None,
     max_size: Annotated[float | None, _search("PX", "The greatest box height.")] = None,
-    exhaustive: Annotated[
-        bool,
-        typer.Option(
-            "--exhaustive",
-            help="Run every stage on every window. Very slow.",
-            rich_help_panel="What to look for",
-        ),
+    turns: Annotated[
+        bool, _search("--turns", "Also search each image turned by 90, 180 and 270 degrees.")
     ] = False,
-    out: Annotated[Path | None, _output("FILE", "Write the results as .jsonl, .csv or .json (COCO).")] = None,
+    exhaustive: Annotated[
+        bool, _search("--exhaustive", "Run the last stage on every window. Very slow.")
+    ] = False,
+    boxes: Annotated[
+        Path | None, _search("FILE", "Take the boxes from saved results or labels, and detect nothing.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        _results("FILE", "Write the results as .jsonl, .csv, .json (COCO) or .txt (MOTChallenge)."),
+    ] = None,
+    format: Annotated[
+        str | None,
+        _results("NAME", "The format of --out. For yolo, yolo-pose, voc or mot, --out is a folder."),
+    ] = None,
     counts: Annotated[
-        Path | None, _output("FILE.csv", "Write a row per image and a column per class.")
+        Path | None, _results("FILE.csv", "Write a row per image and a column per class.")
     ] = None,
-    draw: Annotated[Path | None, _output("DIR", "Write copies with the boxes drawn.")] = None,
-    crops: Annotated[Path | None, _output("DIR", "Write each detection as an image.")] = None,
+    overwrite: Annotated[
+        bool, _results("--overwrite", "Also replace files that this command did not write.")
+    ] = False,
+    draw: Annotated[Path | None, _images("DIR", "Write copies with the boxes drawn.")] = None,
     blur: Annotated[
-        Path | None, _output("DIR", "Write copies with the detections hidden, and no metadata.")
+        Path | None, _images("DIR", "Write copies with the detections hidden, and no metadata.")
     ] = None,
-    solid: Annotated[
-        bool, typer.Option("--solid", help="With --blur: fill with black.", rich_help_panel="Output")
+    solid: Annotated[bool, _images("--solid", "With --blur: fill with black.")] = False,
+    crops: Annotated[Path | None, _images("DIR", "Write each detection as an image.")] = None,
+    align: Annotated[
+        bool, _images("--align", "With --crops: set each face upright by its landmarks.")
     ] = False,
     margin: Annotated[
-        float | None, _output("SHARE", "With --blur: how far to widen each side of a box. By default, 0.2.")
-    ] = None,
-    jobs: Annotated[int | None, _archive("N", "How many cores to use. By default, all.")] = None,
-    resume: Annotated[
-        bool,
-        typer.Option(
-            "--resume", help="Carry on with the .jsonl or .csv file of --out.", rich_help_panel="Large jobs"
+        float | None,
+        _images(
+            "SHARE", "How far to widen each side of a box. By default, 0.2 for --blur and 0 for --crops."
         ),
+    ] = None,
+    keep_audio: Annotated[bool, _images("--keep-audio", "Keep the sound in copies of videos.")] = False,
+    track: Annotated[
+        bool, _video("--track", "Give each object an id that lasts from frame to frame.")
     ] = False,
-    every: Annotated[int, _archive("N", "Look at every Nth frame or page.")] = 1,
+    line: Annotated[
+        list[str] | None, _video("X1,Y1,X2,Y2", "Count the tracks that cross this line. May be repeated.")
+    ] = None,
+    zone: Annotated[
+        list[str] | None,
+        _video("X1,Y1,X2,Y2,X3,Y3,...", "Count the tracks that enter this polygon. May be repeated."),
+    ] = None,
+    events: Annotated[Path | None, _video("FILE.csv", "Write each crossing, entry and exit.")] = None,
+    every: Annotated[int, _video("N", "Look at every Nth frame or page.")] = 1,
+    reconnect: Annotated[
+        float | None,
+        _video("SECONDS", "For how long to try a broken stream again. By default, 15; inf is for ever."),
+    ] = None,
+    having: Annotated[
+        list[str] | None, _sorting("NAME", "List the files that have this class. May be repeated.")
+    ] = None,
+    lacking: Annotated[
+        list[str] | None, _sorting("NAME", "List the files that lack this class. May be repeated.")
+    ] = None,
+    copy: Annotated[Path | None, _sorting("DIR", "Copy the listed files, unchanged.")] = None,
+    jobs: Annotated[int | None, _archive("N", "How many cores to use. By default, all.")] = None,
+    resume: Annotated[bool, _archive("--resume", "Carry on with the .jsonl or .csv file of --out.")] = False,
     scheduler: Annotated[str | None, _archive("ADDRESS", "Run on the Dask cluster at this address.")] = None,
     max_pixels: Annotated[int | None, _archive("N", "Refuse larger images. By default, 500 million.")] = None,
 ) -> None:
     """Find faces, people or your own objects in images and videos."""
-    options = DetectOptions(**locals())
+    given = dict(locals())
     if "numpy" not in sys.modules:
         # Images are shared out among the cores, so the libraries must start no threads of their own.
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    from detector.cli.detect_options import DetectOptions
     from detector.cli.detecting import run_detection
 
-    raise typer.Exit(run_detection(options))
+    raise typer.Exit(run_detection(DetectOptions(**given)))

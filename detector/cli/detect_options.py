@@ -3,9 +3,15 @@
 import math
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from detector.base.errors import InvalidValueError
+from detector.io.live import is_live
+from detector.io.results.formats import Destination, Lines, PerInput, destination
+from detector.tracking.regions import Line, Point, Zone
+
+_FURTHEST_POINT = 1e6
 
 
 @dataclass(frozen=True)
@@ -14,77 +20,186 @@ class DetectOptions:
 
     sources: list[str]
     model: list[str] | None
-    threshold: float | None
+    label: list[str] | None
+    threshold: list[str] | None
     min_size: float | None
     max_size: float | None
+    turns: bool
     exhaustive: bool
+    boxes: Path | None
     out: Path | None
+    format: str | None
     counts: Path | None
+    overwrite: bool
     draw: Path | None
-    crops: Path | None
     blur: Path | None
     solid: bool
+    crops: Path | None
+    align: bool
     margin: float | None
+    keep_audio: bool
+    track: bool
+    line: list[str] | None
+    zone: list[str] | None
+    events: Path | None
+    every: int
+    reconnect: float | None
+    having: list[str] | None
+    lacking: list[str] | None
+    copy: Path | None
     jobs: int | None
     resume: bool
-    every: int
     scheduler: str | None
     max_pixels: int | None
 
     def __post_init__(self) -> None:
         self._check_numbers()
+        self._check_companions()
         self._check_files()
         self._check_blur()
 
-    def _check_numbers(self) -> None:
-        _require(
-            self.threshold is None or 0 <= self.threshold <= 1, "--threshold is a probability, from 0 to 1."
+    @cached_property
+    def thresholds(self) -> tuple[float | None, dict[str, float]]:
+        """The one for all classes, and those by name."""
+        general, by_class = None, {}
+        for text in self.threshold or ():
+            name, equals, value = text.rpartition("=")
+            score = _number(value)
+            _require(
+                0 <= score <= 1, f"--threshold is a probability from 0 to 1, as P or NAME=P, not {text}."
+            )
+            if equals:
+                by_class[name] = score
+            else:
+                general = score
+        return general, by_class
+
+    @cached_property
+    def regions(self) -> list[Line | Zone]:
+        regions: list[Line | Zone] = []
+        for number, text in enumerate(self.line or (), 1):
+            points = _points(text)
+            _require(
+                len(points) == len(set(points)) == 2,
+                f"--line is two different points, X1,Y1,X2,Y2, not {text}.",
+            )
+            regions.append(Line(f"line {number}", *points))
+        for number, text in enumerate(self.zone or (), 1):
+            points = _points(text)
+            _require(
+                len(set(points)) >= 3, f"--zone is three or more corners, X1,Y1,X2,Y2,X3,Y3,..., not {text}."
+            )
+            regions.append(Zone(f"zone {number}", tuple(points)))
+        return regions
+
+    @cached_property
+    def destination(self) -> Destination | None:
+        return destination(self.out, self.format) if self.out else None
+
+    @property
+    def is_tracking(self) -> bool:
+        """Counting and MOTChallenge text need tracks, so they turn tracking on."""
+        format = self.destination and self.destination.format
+        return self.track or bool(self.regions) or (isinstance(format, PerInput) and format.is_tracks)
+
+    @property
+    def is_live(self) -> bool:
+        return any(map(is_live, self.sources))
+
+    @property
+    def is_sorting(self) -> bool:
+        return bool(self.having or self.lacking)
+
+    @property
+    def can_resume(self) -> bool:
+        return (
+            self.destination is not None and isinstance(self.destination.format, Lines) and not self.is_live
         )
+
+    def _check_numbers(self) -> None:
+        _ = self.thresholds, self.regions  # parsing them checks them
         _require(
             self.margin is None or 0 <= self.margin <= 10, "--margin is a share of the box, from 0 to 10."
         )
+        _require(
+            self.reconnect is None or self.reconnect >= 0, "--reconnect is a number of seconds from 0 up."
+        )
         for name in ("min_size", "max_size", "jobs", "every", "max_pixels"):
             value = getattr(self, name)
-            _require(value is None or 0 < value < math.inf, f"--{name.replace('_', '-')} must be above 0.")
+            _require(value is None or 0 < value < math.inf, f"{flag(name)} must be above 0.")
         _require((self.min_size or 0) <= (self.max_size or math.inf), "--min-size is above --max-size.")
 
+    def _check_companions(self) -> None:
+        _require(self.blur or not self.solid, "--solid can only go with --blur.")
+        _require(
+            self.blur or self.crops or self.margin is None, "--margin can only go with --blur or --crops."
+        )
+        _require(self.crops or not self.align, "--align can only go with --crops.")
+        _require(
+            self.blur or self.draw or not self.keep_audio, "--keep-audio can only go with --blur or --draw."
+        )
+        _require(self.out or not self.format, "--format needs --out.")
+        _require(self.regions or not self.events, "--events needs a --line or a --zone.")
+        _require(self.is_sorting or not self.copy, "--copy needs --having or --lacking, to choose the files.")
+        _require(self.is_live or self.reconnect is None, "--reconnect can only go with a camera or a stream.")
+        for name in ("model", "min_size", "max_size", "turns", "exhaustive") if self.boxes else ():
+            _require(not getattr(self, name), f"--boxes detects nothing, so leave out {flag(name)}.")
+        if self.is_live:
+            _require(len(self.sources) == 1, "A camera, a stream or standard input must be the only source.")
+            for name in ("resume", "keep_audio", "copy", "boxes"):
+                _require(not getattr(self, name), f"{flag(name)} needs files, not a live source.")
+
     def _check_files(self) -> None:
-        suffix = self.out.suffix.lower() if self.out else None
+        _require(self.can_resume or not self.resume, "--resume needs --out with a .jsonl or .csv file.")
+        named: dict[Path, str] = {}
+        for name in ("out", "counts", "events"):
+            if (path := getattr(self, name)) is None:
+                continue
+            if name != "out":
+                _require(path.suffix.lower() == ".csv", f"--{name} must end in .csv, unlike {path}.")
+                _require(not path.is_dir(), f"Cannot write {path}: it is a folder.")
+            earlier = named.setdefault(_real(path), name)
+            _require(earlier == name, f"--{earlier} and --{name} name the same file.")
         _require(
-            suffix in (None, ".jsonl", ".csv", ".json"),
-            f"--out must end in .jsonl, .csv or .json, unlike {self.out}.",
+            not (self.copy and self.draw) or _real(self.copy) != _real(self.draw),
+            "--copy and --draw name the same folder.",
         )
-        _require(
-            not self.resume or suffix in (".jsonl", ".csv"),
-            "--resume needs --out with a .jsonl or .csv file.",
-        )
-        if self.counts:
-            _require(
-                self.counts.suffix.lower() == ".csv", f"--counts must end in .csv, unlike {self.counts}."
-            )
-            _require(
-                not self.out or _real(self.out) != _real(self.counts),
-                "--out and --counts name the same file.",
-            )
-        for path in filter(None, (self.out, self.counts)):
-            _require(not path.is_dir(), f"Cannot write {path}: it is a folder.")
 
     def _check_blur(self) -> None:
         if self.blur is None:
-            _require(not self.solid and self.margin is None, "--solid and --margin go with --blur.")
             return
         _require(self.every == 1, "--blur refuses --every, since it must look at every frame.")
-        for folder in filter(None, (self.draw, self.crops)):
+        format = self.destination and self.destination.format
+        linking = self.out if isinstance(format, PerInput) and format.needs_images else None
+        for folder in filter(None, (self.draw, self.crops, self.copy, linking)):
             _require(
                 not _real(folder).is_relative_to(_real(self.blur)),
                 f"{folder} would show what --blur hides, so choose a folder outside {self.blur} for it.",
             )
 
 
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _points(text: str) -> list[Point]:
+    """No points at all, unless the text is pairs of numbers."""
+    values = [_number(part) for part in text.replace(",", " ").split()]
+    is_sound = len(values) % 2 == 0 and all(abs(value) <= _FURTHEST_POINT for value in values)
+    return list(zip(values[::2], values[1::2], strict=True)) if is_sound else []
+
+
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _require(condition: bool, problem: str) -> None:
+def _require(condition: object, problem: str) -> None:
     if not condition:
         raise InvalidValueError(problem)

@@ -1,12 +1,15 @@
 """What `detector detect` shows while it runs: results on standard output, the rest on standard error."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from detector.batch.events import EventLog
 from detector.cli.messages import printable, say
 from detector.io.results.lines import JsonLines
 from detector.io.results.result import Result
+from detector.tracking.regions import Line
 
 _WIDEST_NAME = 32  # with the other columns, this fills 80; a longer name pushes its own row along
 
@@ -16,12 +19,44 @@ def print_json_line(result: Result) -> None:
     sys.stdout.flush()
 
 
+def print_name(name: str) -> None:
+    """A pipe gets the name's own bytes, so that the next program can open the file."""
+    if sys.stdout.isatty() or "\n" in name:
+        print(printable(name).replace("\n", "\\n"), flush=True)
+    else:
+        sys.stdout.buffer.write(os.fsencode(name) + b"\n")
+        sys.stdout.buffer.flush()
+
+
+def say_event_totals(log: EventLog) -> None:
+    for region in log.regions:
+        labels = sorted({label for name, label, _ in log.counts if name == region.name})
+        if not labels:
+            say(
+                f"{region.name.capitalize()}: nothing {'crossed' if isinstance(region, Line) else 'entered'}."
+            )
+        for label in labels:
+            if isinstance(region, Line):
+                totals = ", ".join(
+                    f"{log.counts[region.name, label, way]:,} {way}" for way in region.directions
+                )
+            else:
+                entries, seconds = (
+                    log.counts[region.name, label, "enter"],
+                    log.seconds.get((region.name, label)),
+                )
+                totals = f"{entries:,} {'entry' if entries == 1 else 'entries'}"
+                totals += "" if seconds is None else f", {seconds / entries:.1f} s inside on average"
+            say(f"{region.name.capitalize()}, {label}: {totals}.")
+
+
 class Table:
     """Rows that are printed as results come, so the columns' widths are fixed beforehand."""
 
-    def __init__(self, names: Iterable[str], labels: Sequence[str]) -> None:
+    def __init__(self, names: Iterable[str], labels: Sequence[str], has_tracks: bool) -> None:
+        self._has_tracks = has_tracks
         self._name_width = min(_WIDEST_NAME, max(len("image"), *map(len, names)))
-        self._label_width = max(len("label"), *map(len, labels))
+        self._label_width = max(map(len, ["label", *labels]))
         self._has_header = False
 
     def __call__(self, result: Result) -> None:
@@ -30,10 +65,15 @@ class Table:
             self._has_header = True
             if result.frame is not None:
                 self._name_width += len(" #00000")
-            lines.append(self._row("image", "label", "score", "x", "y", "width", "height"))
+            lines.append(
+                self._row(
+                    "image", "label", "score", "x", "y", "width", "height", *["track"] * self._has_tracks
+                )
+            )
         name = result.image if result.frame is None else f"{result.image} #{result.frame}"
-        for label, score, box in result.found:
-            lines.append(self._row(name, label, f"{score:.2f}", *(f"{value:.0f}" for value in box)))
+        for label, score, box, track, _ in result.found:
+            numbers = box if track is None else (*box, track)
+            lines.append(self._row(name, label, f"{score:.2f}", *(f"{value:.0f}" for value in numbers)))
         if not result.found:
             lines.append(self._row(name, f"error: {result.error}" if result.error else "-"))
         print("\n".join(lines), flush=True)
@@ -44,7 +84,7 @@ class Table:
 
 
 class Tally:
-    """Counts the results, and speaks up about those that the user must look at.
+    """Counts the detections or the tracks, and speaks up about those that the user must look at.
 
     Args:
         say_errors: false if the table shows them.
@@ -55,6 +95,8 @@ class Tally:
         self._say_errors, self._say_empty = say_errors, say_empty
         self._objects: Counter[str] = Counter()
         self._current: str | None = None
+        self._tracks: set[int] = set()
+        self._counts_tracks = self._is_moving = False
         self._last_failed: str | None = None
         self._frames = self._empty_frames = self._files = self._frames_in_all = 0
         self.done = self.failed = 0
@@ -74,7 +116,12 @@ class Tally:
         self._frames += 1
         self._frames_in_all += result.frame is not None
         self._empty_frames += not result.found
-        self._objects.update(found.label for found in result.found)
+        self._is_moving = result.time is not None
+        for found in result.found:  # a track counts once
+            self._objects[found.label] += found.track not in self._tracks
+            if found.track is not None:
+                self._tracks.add(found.track)
+                self._counts_tracks = True
 
     def finish(self) -> None:
         self._end_file()
@@ -83,10 +130,14 @@ class Tally:
         frames = f" ({self._frames_in_all:,} frames)" if self._frames_in_all > 1 else ""
         failed = f"; {self.failed:,} failed" if self.failed else ""
         if self.done:
-            say(f"Found {found or 'nothing'} in {files}{frames}{failed}.")
+            verb = "Tracked" if self._counts_tracks else "Found"
+            say(f"{verb} {found or 'nothing'} in {files}{frames}{failed}.")
 
     def _end_file(self) -> None:
         if self._say_empty and self._empty_frames and self._current != self._last_failed:
             part = f"{self._empty_frames:,} of {self._frames:,} frames of " if self._frames > 1 else ""
-            say(f"Nothing was found, so nothing is hidden, in {part}{self._current}")
+            is_bridged = self._is_moving and self._empty_frames < self._frames
+            hidden = "only the paths of nearby detections are" if is_bridged else "nothing is"
+            say(f"Nothing was found, so {hidden} hidden, in {part}{self._current}")
+        self._tracks.clear()
         self._frames = self._empty_frames = 0

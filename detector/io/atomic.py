@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from io import FileIO
 from pathlib import Path
 
 from detector.base.errors import DetectorError
@@ -21,8 +22,27 @@ class WriteError(DetectorError):
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """Replace the file's content in one step, making its folder if need be."""
-    with replacing(path, tag=os.urandom(4).hex()) as draft:
+    with replacing(path) as draft:
         draft.write_bytes(data)
+
+
+@contextmanager
+def appending(path: Path, mode: str = "a") -> Iterator[Callable[[bytes], None]]:
+    """A function that adds to a file at once, for a file that others read while it grows."""
+
+    def write(data: bytes) -> None:
+        try:
+            while data:
+                data = data[file.write(data) :]
+        except OSError as error:
+            raise WriteError.of(path, error) from error
+
+    try:
+        file = FileIO(path, mode)
+    except OSError as error:
+        raise WriteError.of(path, error) from error
+    with file:
+        yield write
 
 
 @contextmanager
@@ -31,11 +51,12 @@ def replacing(path: str | os.PathLike[str], durable: bool = True, tag: str = "")
 
     Args:
         durable: wait for the disk first, so that even a power cut leaves the old file or the new.
-        tag: keeps simultaneous writers apart. With none, a rerun takes over the draft that a kill left.
+        tag: keeps simultaneous writers apart, and is random by default. A run that holds a lock can give
+            a fixed one, so that the next run takes over the temporary file that a kill left.
     """
     path = Path(path)
     digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
-    draft = path.parent / f".partial-{digest}{tag}{path.suffix[:16]}"
+    draft = path.parent / f".partial-{digest}{tag or os.urandom(4).hex()}{path.suffix[:16]}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Writing images that were made from an input. They carry its colour profile and none of its metadata."""
 
+import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from detector.io.atomic import replacing
+from detector.io.ownership import writing_own
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 92},
@@ -19,25 +20,36 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "HEIF": {"quality": 70, "enc_params": {"preset": "ultrafast", "x265:pools": "none"}},
 }
 
+Append = Callable[[np.ndarray, float], None]
+"""Adds RGB pixels to a file of several pictures, to be shown from a time in seconds."""
 
-def write_image(path: Path, image: Image.Image, format_name: str, profile: bytes | None = None) -> None:
+
+def write_image(
+    path: Path, image: Image.Image, format_name: str, profile: bytes | None = None, tag: str = ""
+) -> None:
     """Write atomically, in the format that Pillow knows by that name."""
+    with writing_own(path, tag, durable=False) as draft:
+        draft.write_bytes(encode_image(image, format_name, **({"icc_profile": profile} if profile else {})))
+
+
+def encode_image(image: Image.Image, format_name: str, **options: Any) -> bytes:
+    """In memory, because Pillow's encoders take no notice when a full disk cuts their last write short."""
     image.info = {}
-    options = _OPTIONS.get(format_name, {}) | ({"icc_profile": profile} if profile else {})
-    with replacing(path, durable=False) as draft, draft.open("w+b") as file:
-        image.save(file, format_name, **options)
+    encoded = io.BytesIO()
+    image.save(encoded, format_name, **_OPTIONS.get(format_name, {}), **options)
+    return encoded.getvalue()
 
 
 @contextmanager
-def writing_pages(path: Path) -> Iterator[Callable[[np.ndarray], None]]:
-    """A function that appends an RGB page to a TIFF, which appears when it is whole."""
+def writing_pages(path: Path) -> Iterator[Append]:
+    """A function that appends a page to a TIFF."""
     from PIL.TiffImagePlugin import AppendingTiffWriter
 
-    with replacing(path) as draft, draft.open("w+b") as file:
+    with path.open("w+b") as file:
         pages = AppendingTiffWriter(file)
 
-        def append(rgb: np.ndarray) -> None:
-            Image.fromarray(rgb).save(pages, "TIFF", **_OPTIONS["TIFF"])
+        def append(rgb: np.ndarray, time: float) -> None:
+            pages.write(encode_image(Image.fromarray(rgb), "TIFF"))
             pages.newFrame()
 
         yield append

@@ -7,6 +7,9 @@ from pathlib import Path
 from detector.base.errors import DetectorError
 from detector.io.images import IMAGE_SUFFIXES
 
+OUTPUT_MARKER = ".detector-output"
+"""Lies in a folder of copies or crops that `detect` made among its inputs. Searches stay out of it."""
+
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 
 
@@ -28,9 +31,9 @@ def walk(
 ) -> Iterator[str]:
     """The files with these suffixes, as paths below `folder` with forward slashes.
 
-    Hidden names, such as macOS's `._` files, are left out. Links are followed, but no folder is
-    entered twice. Dangling links and folders that cannot be listed are included, so that whoever
-    reads them reports them.
+    Hidden names, such as macOS's `._` files, and subfolders that are marked as output are left out.
+    Links are followed, but no folder is entered twice. Dangling links and folders that cannot be
+    listed are included, so that whoever reads them reports them.
 
     Args:
         skip: is given each subfolder's real path, and says whether to stay out of it.
@@ -47,7 +50,7 @@ def walk(
         if name:
             real = os.path.realpath(path)
             leads_back = real != str(path) and _is_covered(Path(real), root)
-            if leads_back or real in entered or skip(real):
+            if leads_back or real in entered or skip(real) or is_output_folder(real):
                 continue
             entered.add(real)
         try:
@@ -56,6 +59,10 @@ def walk(
             if not name:
                 raise DetectorError(f"Cannot list the folder {folder}: {error.strerror}.") from error
             yield name
+
+
+def is_output_folder(folder: str) -> bool:
+    return os.path.lexists(f"{folder}/{OUTPUT_MARKER}")
 
 
 def _is_covered(target: Path, root: Path) -> bool:

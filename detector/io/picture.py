@@ -1,7 +1,7 @@
 """What the readers of image files give."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +14,7 @@ class Picture:
         pixels: (rows, columns, 3) uint8, `reduction` times smaller each way than `width` and `height`.
         format: Pillow's name for the file's format; a video frame has none.
         profile: the ICC profile of these colours, if the file has one.
+        aspect: a pixel's width over its height, which some videos have other than 1.
     """
 
     pixels: np.ndarray
@@ -22,6 +23,15 @@ class Picture:
     reduction: int = 1
     format: str | None = None
     profile: bytes | None = None
+    aspect: float = 1.0
+
+
+class Frame(NamedTuple):
+    """A picture of a video or an animation, with its number from 0 and its time in seconds."""
+
+    number: int
+    time: float
+    picture: Picture
 
 
 class ImageFile(Protocol):

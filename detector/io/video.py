@@ -1,25 +1,25 @@
-"""Reading and writing video a frame at a time, through OpenCV's FFmpeg."""
+"""Reading video a frame at a time, through PyAV, which is imported only when there is a video."""
 
-import errno
 import os
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from detector.io.atomic import WriteError, replacing
 from detector.io.files import suffix_of
 from detector.io.limits import over_limit, pixel_limit
+from detector.io.picture import Frame, Picture
 from detector.io.unreadable import UnreadableError, require_readable
+from detector.io.video_damage import Inspection
 
-_WRITABLE_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv")
-VIDEO_SUFFIXES = frozenset(
-    (*_WRITABLE_SUFFIXES, ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv", ".3gp", ".ogv")
-)
-_FALLBACK_RATE = 25.0
+_BROWSER_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv")
+_OTHER_SUFFIXES = (".avi", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv", ".3gp", ".ogv")
+VIDEO_SUFFIXES = frozenset((*_BROWSER_SUFFIXES, *_OTHER_SUFFIXES))
+NOT_A_VIDEO = "it is not a video in a known format, or it is damaged"
+
+_FALLBACK_RATE = Fraction(25)
 
 
 def is_video(name: str) -> bool:
@@ -27,120 +27,118 @@ def is_video(name: str) -> bool:
 
 
 def writable_name(name: str) -> str:
-    """The name under which a copy of this video can be written."""
-    return name if suffix_of(name) in _WRITABLE_SUFFIXES else f"{name}.mp4"
+    """The name of a copy of this video, in a container from which browsers play H.264."""
+    return name if suffix_of(name) in _BROWSER_SUFFIXES else f"{name}.mp4"
+
+
+def file_address(path: str | os.PathLike[str]) -> str:
+    """A name that FFmpeg takes for a file, even if it has a colon."""
+    return f"file:{os.fspath(path)}"
 
 
 class Video:
-    """An open video file.
+    """The picture stream of an open container.
 
     Attributes:
-        rate: frames a second.
-        length: the number of frames that the file claims, or 0.
+        rate: the usual number of frames a second. The frames' own times may vary.
+        length: about how many frames there are, or 0 if that is not known.
         position: the number of the next frame.
+        origin: the container's time, in seconds, that counts as 0.
+        end: when the last frame so far stops being shown.
+        colours: the matrix, primaries and transfer curve, by FFmpeg's numbers.
     """
 
-    def __init__(self, path: str, capture: Any) -> None:
-        cv2 = _opencv()
-        self._path, self._capture = path, capture
-        rate = capture.get(cv2.CAP_PROP_FPS)
-        self.rate = rate if 0 < rate < 10_000 else _FALLBACK_RATE
-        self.length = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
-        self.position = 0
+    def __init__(self, name: str, container: Any, max_pixels: int | None, inspection: Inspection) -> None:
+        from av.stream import Disposition
+        from av.video.reformatter import VideoReformatter
 
-    def frames(self, every: int = 1, start: int = 0) -> Iterator[tuple[int, float, np.ndarray]]:
-        """The number, the time in seconds and the upright RGB pixels of every so many frames."""
-        cv2 = _opencv()
-        seconds = 0.0
+        pictures = [
+            each for each in container.streams.video if not each.disposition & Disposition.attached_pic
+        ]
+        if not pictures or pictures[0].codec_context is None:
+            raise UnreadableError(name, "it has no picture in a known format")
+        self._name, self._container, self._stream = name, container, pictures[0]
+        self._max_pixels, self._inspection = pixel_limit(max_pixels), inspection
+        self._reformatter, self._size = VideoReformatter(), (0, 0)
+        stream, codec = self._stream, self._stream.codec_context
+        self._require_within_limit(codec.width, codec.height)
+        codec.thread_count = 1  # the cores are for detection
+        rate = stream.guessed_rate or stream.average_rate
+        self.rate: Fraction = (
+            Fraction(rate.numerator, rate.denominator) if rate and rate < 1000 else _FALLBACK_RATE
+        )
+        self._seconds = float((stream.duration or 0) * stream.time_base)
+        self.length = round(
+            (self._seconds or (container.duration or 0) / 1e6) * (stream.average_rate or self.rate)
+        )
+        self.origin = float((stream.start_time or 0) * stream.time_base)
+        self._aspect = float(stream.sample_aspect_ratio or 1)
+        self.colours = (codec.colorspace, codec.color_primaries, codec.color_trc)
+        self.position, self.end = 0, 0.0
+
+    def frames(self, every: int = 1, start: int = 0) -> Iterator[Frame]:
+        """Every so many frames, upright. A damaged video gives all that can be decoded, and then raises."""
         # Seeking lands only near a frame in many codecs, so the frames before `start` are decoded too.
-        while self._capture.grab():
-            stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            seconds = stamp if stamp > 0 else self.position / self.rate
-            if self.position >= start and self.position % every == 0:
-                decoded, bgr = self._capture.retrieve()
-                if not decoded:
-                    raise UnreadableError(self._path, f"frame {self.position} is damaged")
-                yield self.position, seconds, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
-            self.position += 1
+        for time, frame in self.decoded():
+            if self.position > start and (self.position - 1) % every == 0:
+                yield Frame(self.position - 1, time, self.picture(frame))
         if self.position == 0:
-            raise UnreadableError(self._path, "no frame of it can be decoded")
-        # Many containers only estimate their length, so a small shortfall means nothing.
-        missing = self.length - max(self.position, seconds * self.rate + 1)
-        if missing > max(2, min(self.length / 10, 2 * self.rate)):
-            cause = f"the video is damaged or cut short after {self.position} of {self.length} frames"
-            raise UnreadableError(self._path, cause)
+            raise UnreadableError(self._name, "no frame of it can be decoded")
+        if damage := self.damage():
+            raise UnreadableError(self._name, damage)
+
+    def damage(self) -> str | None:
+        """What is wrong with it, once it has been decoded to its end."""
+        return self._inspection.verdict(self._container, self._stream, float(1 / self.rate))
+
+    def decoded(self) -> Iterator[tuple[float, Any]]:
+        """PyAV's frames, with times that always rise."""
+        step, time = float(1 / self.rate), None
+        # AVI and bare streams have only decoding times, which B-frames delay.
+        shift = (
+            None if self._stream.start_time is None or self._container.format.name == "avi" else self.origin
+        )
+        for frame in self._inspection.decode(self._container, self._stream):
+            due = 0.0 if time is None else time + step
+            stamp = frame.best_effort_timestamp
+            stated = None if stamp is None else float(stamp * self._stream.time_base)
+            if stated is not None and (shift is None or (time is not None and stated - shift < time - 1)):
+                shift = stated - due  # the clock starts, or starts again where recordings were joined
+            earlier, time = time, due if stated is None or shift is None else max(0.0, stated - shift)
+            if earlier is not None:
+                time = max(time, earlier + 0.001)
+            self._inspection.check_frame(frame, time, due, step)
+            self.position += 1
+            self.end = self._seconds if self._seconds > time + step / 2 else time + step
+            yield time, frame
+
+    def picture(self, frame: Any) -> Picture:
+        """Frames keep the size of the first, although a browser's recording may change it midway."""
+        self._require_within_limit(frame.width, frame.height)
+        self._size = self._size if all(self._size) else (frame.width, frame.height)
+        rgb = self._reformatter.reformat(frame, *self._size, "rgb24", threads=1).to_ndarray()
+        quarters = round(frame.rotation / 90) % 4
+        rgb = np.ascontiguousarray(np.rot90(rgb, quarters))
+        return Picture(
+            rgb, rgb.shape[1], rgb.shape[0], aspect=1 / self._aspect if quarters % 2 else self._aspect
+        )
+
+    def _require_within_limit(self, width: int, height: int) -> None:
+        if width * height > self._max_pixels:
+            raise UnreadableError(self._name, over_limit(self._max_pixels, (width, height)))
 
 
 @contextmanager
 def open_video(path: str, max_pixels: int | None = None) -> Iterator[Video]:
     """The file, ready at its first frame. Whatever is wrong with it raises UnreadableError."""
+    import av
+
     require_readable(path)
-    cv2 = _opencv()
-    with _plain_name(Path(path)) as name:
-        capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    inspection = Inspection()
     try:
-        if not capture.isOpened():
-            raise UnreadableError(path, "it is not a video in a known format, or it is damaged")
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        size = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
-        if size[0] * size[1] > pixel_limit(max_pixels):
-            raise UnreadableError(path, over_limit(pixel_limit(max_pixels), size))
-        yield Video(path, capture)
-    finally:
-        capture.release()
-
-
-@contextmanager
-def writing_video(path: Path, rate: float) -> Iterator[Callable[[np.ndarray], None]]:
-    """A function that appends an RGB frame to a silent MPEG-4 video, which appears when it is whole."""
-    cv2 = _opencv()
-    writer: Any = None
-    count = 0
-    with replacing(path) as draft, _plain_name(draft) as name:
-        draft.touch()  # says why the folder cannot be written to, which OpenCV would not
-        with ExitStack() as stack:
-
-            def append(rgb: np.ndarray) -> None:
-                nonlocal writer, count
-                if writer is None:
-                    codec = cv2.VideoWriter.fourcc(*"mp4v")
-                    writer = cv2.VideoWriter(name, cv2.CAP_FFMPEG, codec, round(rate, 3), rgb.shape[1::-1])
-                    stack.callback(writer.release)
-                if not writer.isOpened():
-                    raise WriteError(f"Cannot write {path}: MPEG-4 does not take this frame size or rate.")
-                writer.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
-                count += 1
-
-            yield append
-        if _count_packets(name) != count:  # OpenCV reports no failed write
-            raise OSError(errno.EIO, "the video came out incomplete; the disk may be full")
-
-
-def _count_packets(name: str) -> int:
-    cv2 = _opencv()
-    capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1, cv2.CAP_PROP_N_THREADS, 1])
-    count = sum(1 for _ in iter(capture.grab, False))
-    capture.release()
-    return count
-
-
-@contextmanager
-def _plain_name(path: Path) -> Iterator[str]:
-    """A name that FFmpeg takes for a file, not a URL or a pattern. One that is not UTF-8 crashes OpenCV."""
-    name = str(path.absolute())
-    if os.name == "nt" or (name.isascii() and "%" not in name):
-        yield name
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        link = Path(folder, f"video{path.suffix}")
-        link.symlink_to(name)
-        yield str(link)
-
-
-def _opencv() -> Any:
-    """OpenCV, which is slow to import, with FFmpeg's chatter about damaged files turned off."""
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
-    import cv2
-
-    return cv2
+        with inspection.listening():
+            container = av.open(file_address(path), metadata_errors="ignore")
+    except av.FFmpegError as error:
+        raise UnreadableError(path, NOT_A_VIDEO) from error
+    with container:
+        yield Video(path, container, max_pixels, inspection)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import joblib
 import pytest
 import shapes
-from squares import ENVIRONMENT, line_count, save, save_video, scene, wait_until
+from squares import ENVIRONMENT, line_count, save, save_video, scene, visible, wait_until
 
 import detector
 from detector.batch.cluster import cluster_backend
@@ -68,7 +68,7 @@ def test_killing_a_worker_midway_changes_nothing(detect, cluster):
         save(f"p/{number}.png", scene([(number, 8, 16)]))
     save_video("p/3.mp4", 6)
     Path("p/broken.png").touch()
-    detect("p", "--out", "local.jsonl", "--draw", "local")
+    detect("p", "--out", "local.jsonl", "--draw", "local", "--track")
     lines_at_kill = []
 
     def kill():
@@ -77,12 +77,12 @@ def test_killing_a_worker_midway_changes_nothing(detect, cluster):
         lines_at_kill.append(line_count("f.jsonl"))
 
     threading.Thread(target=kill, daemon=True).start()
-    run = detect("p", "--out", "f.jsonl", "--draw", "remote", "--scheduler", cluster.address)
+    run = detect("p", "--out", "f.jsonl", "--draw", "remote", "--track", "--scheduler", cluster.address)
     assert run.returncode == 1, run.stderr
     assert lines_at_kill[0] < 70
     assert Path("f.jsonl").read_bytes() == Path("local.jsonl").read_bytes()
     assert all(
-        path.read_bytes() == Path("remote", path.name).read_bytes() for path in Path("local").iterdir()
+        Path("local", name).read_bytes() == Path("remote", name).read_bytes() for name in visible("local")
     )
     arrivals = Counter(map(int, cluster.arrivals.read_text().split()))
     assert [arrivals[worker.pid] for worker in cluster.workers] == [1, 1]
@@ -92,6 +92,6 @@ def test_without_the_extra_the_error_names_it_and_results_stay(detect, monkeypat
     monkeypatch.setitem(sys.modules, "distributed", None)
     save("a.png")
     Path("f.jsonl").write_text("earlier")
-    run = detect("a.png", "--out", "f.jsonl", "--scheduler", "unused")
+    run = detect("a.png", "--out", "f.jsonl", "--scheduler", "unused", "--overwrite")
     assert run.returncode == 2 and "kernel-detector[cluster]" in run.stderr
     assert Path("f.jsonl").read_text() == "earlier"

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from squares import SquareFinder, lines, save, save_pages, save_video, scene
 
-from detector.cli import detecting
+from detector.cli import detect_plan
 
 
 def names(run):
@@ -57,7 +57,23 @@ def test_broken_files_get_an_error_line_and_the_rest_are_done(detect):
         ("b.png", "no file or folder b.png"),
         ("empty", "no image or video in empty"),
         ("*.gif", "matches *.gif"),
-        ("a.png --out a.txt", ".jsonl, .csv or .json"),
+        ("a.png --out a.doc", ".jsonl, .csv, .json or .txt"),
+        ("a.png --out l --format kitti", "one of jsonl, csv"),
+        ("a.png --out l.xml --format voc", "must be a folder"),
+        ("a.png --threshold red=2", "probability"),
+        ("a.png --threshold blue=0.5", "no class 'blue'"),
+        ("a.png --label blue", "no class 'blue'"),
+        ("a.png --label red --having green", "no class 'green'"),
+        ("a.png --line 1,2,3", "two different points"),
+        ("a.png --line 1,2,1,2", "two different points"),
+        ("a.png --zone 1,2,3,4,5,nan", "three or more corners"),
+        ("a.png --events e.csv", "needs a --line"),
+        ("a.png --crops c --align", "needs landmarks"),
+        ("a.png --copy c", "needs --having"),
+        ("a.png --blur b --having red --copy b/c", "would show"),
+        ("a.png --boxes f.jsonl --model face", "leave out --model"),
+        ("a.png -", "the only source"),
+        ("- --out f.csv --resume", "needs files"),
         ("a.png --out a.json --resume", "--resume needs"),
         ("a.png --out a.csv --counts a.csv", "same file"),
         ("a.png --out a.png/b.csv", "a file stands"),
@@ -90,7 +106,7 @@ def test_names_that_are_not_utf8(detect):
 
 def test_min_size_decodes_a_jpeg_reduced_and_gives_full_size_boxes(detect, monkeypatch):
     model = SquareFinder()
-    monkeypatch.setattr(detecting, "load", lambda name: model)
+    monkeypatch.setattr(detect_plan, "load", lambda name: model)
     save("a.jpg", scene([(160, 96, 128), (400, 16, 32)], size=(641, 483)))
     (line,) = lines(detect("a.jpg", "--min-size", 64, "--draw", "out").stdout)
     assert model.last_shape == (121, 161, 3)

@@ -9,8 +9,9 @@ from PIL import Image, ImageCms
 from pycocotools.coco import COCO
 from squares import lines, save, save_video, scene, start
 
-from detector.batch import processes
+from detector.batch import processes, workers
 from detector.io.labels.reading import read_dataset
+from detector.io.ownership import LEDGER
 from detector.io.results.result import rounded
 from detector.scanning.detections import Detections
 
@@ -28,7 +29,7 @@ def rows(path):
 
 
 def contents(folder):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != LEDGER)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
@@ -83,13 +84,17 @@ def test_rounded_boxes_stay_inside_the_image():
     assert np.abs(boxes[:, :2] + boxes[:, 2:] - xyxy[:, 2:]).max() < 0.011
 
 
-@pytest.mark.parametrize(("count", "start_method"), [(9, None), (60, "fork"), (60, "spawn")])
-def test_threads_and_processes_give_the_same_results_as_one_job(detect, monkeypatch, count, start_method):
-    monkeypatch.setattr(processes, "START_METHOD", start_method)
-    for number in range(count):
+@pytest.mark.parametrize("kind", ["threads", "forked", "spawned"])
+def test_threads_and_processes_give_the_same_results_as_one_job(detect, monkeypatch, kind):
+    if kind == "spawned":
+        monkeypatch.setattr(processes, "START_METHOD", "spawn")
+        monkeypatch.setattr(workers, "_MANY_FILES", 2)
+    for number in range(40):
         save(f"p/{number}.png", scene([(number, 8, 16)], size=(96, 64 + 400 * (number % 5 == 0))))
     save_video("p/3.mp4", 30)
-    assert detect("p", "--jobs", 1, "--draw", "a").stdout == detect("p", "--jobs", 2, "--draw", "b").stdout
+    arguments = ("p", "--track", "--jobs", 2, "--draw", "b")
+    together = start(*arguments).communicate()[0] if kind == "forked" else detect(*arguments).stdout
+    assert detect("p", "--track", "--jobs", 1, "--draw", "a").stdout == together
     assert contents("a") == contents("b")
 
 

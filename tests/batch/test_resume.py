@@ -3,9 +3,22 @@ import resource
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
-from squares import SquareFinder, line_count, lines, save, save_pages, save_video, scene, start, wait_until
+from squares import (
+    SquareFinder,
+    line_count,
+    lines,
+    save,
+    save_pages,
+    save_video,
+    scene,
+    start,
+    visible,
+    wait_until,
+)
 
+from detector.io.ownership import LEDGER
 from detector.io.results.lines import Csv, JsonLines
 
 
@@ -50,7 +63,7 @@ def test_a_drawn_video_is_made_again_from_its_start(detect):
     detect("clip.avi", "--out", "f.jsonl", "--draw", "out")
     whole = Path("f.jsonl").read_bytes()
     os.truncate("f.jsonl", len(whole) // 2)
-    Path("out/clip.avi").unlink()
+    Path("out/clip.avi.mp4").unlink()
     detect("clip.avi", "--out", "f.jsonl", "--draw", "out", "--resume")
     assert Path("f.jsonl").read_bytes() == whole
     assert len(lines(detect("out").stdout)) == 9
@@ -88,7 +101,7 @@ def test_a_damaged_or_foreign_file_is_refused(detect, name, header, damage):
     save("a.png")
     Path(name).write_bytes(header + damage)
     assert "says how it was made" in detect("a.png", "--out", name, "--resume").stderr
-    detect("a.png", "--out", name)
+    detect("a.png", "--out", name, "--overwrite")
     Path(name).write_bytes(header + damage)
     assert "damaged" in detect("a.png", "--out", name, "--resume").stderr
 
@@ -106,18 +119,80 @@ def test_ctrl_c_and_kills_lose_and_double_nothing(detect, archive):
     assert line_count("f.jsonl") < 40
     assert detect(*arguments).returncode == 0
     assert Path("f.jsonl").read_text() == expected
-    assert sorted(path.name for path in Path("out").iterdir()) == sorted(
-        path.name for path in Path("p").iterdir()
+    assert sorted(path.name for path in Path("out").iterdir()) == [LEDGER, *visible("p")]
+
+
+@pytest.mark.parametrize(("out", "others"), [("f.jsonl", ["--counts n.csv", "--out n.csv"]), ("f.json", [])])
+def test_a_second_run_on_the_same_file_is_refused(detect, archive, out, others):
+    process = start("p", "--out", out, "--counts", "n.csv", "--draw", "d", "--jobs", 1, delay=0.5)
+    wait_until(Path("d/00.png").exists)
+    runs = [detect("p", *arguments.split()) for arguments in (f"--out {out}", *others)]
+    process.kill()
+    process.communicate()
+    assert all(run.returncode == 2 and "Another run" in run.stderr for run in runs)
+    assert detect("p", "--out", out, "--counts", "n.csv").returncode == 0
+    assert list(Path().glob(".partial*")) == []
+
+
+@pytest.mark.parametrize(("name", "numbers"), [("f.jsonl", [0, 2, 3]), ("f.csv", [1, 4, 5])])
+@pytest.mark.parametrize("fault", ["failed", "replaced", "copy deleted", "crop deleted"])
+def test_what_no_longer_holds_is_done_again_in_its_place(detect, monkeypatch, name, numbers, fault):
+    for number in range(6):
+        save(f"p/{number}.png", scene([(number, 8, 16)]))
+    arguments = ("p", "--draw", "d", "--crops", "c", "--counts", "n.csv", "--jobs", 1, "--out")
+    for number in numbers if fault == "failed" else ():
+        Path(f"p/{number}.png").rename(f"{number}.away")
+        Path(f"p/{number}.png").symlink_to(f"../{number}.back")  # as onto a drive that is unplugged
+    detect(*arguments, name)
+    for number in numbers:
+        if fault == "failed":
+            Path(f"{number}.away").rename(f"{number}.back")
+        elif fault == "replaced":
+            os.utime(save(f"p/{number}.png", scene([(50, 30, 20)])), (1e9, 1e9))
+        else:
+            Path(f"d/{number}.png" if fault == "copy deleted" else f"c/{number}.png-1-red.png").unlink()
+    calls, real = [], SquareFinder.detect
+    monkeypatch.setattr(
+        SquareFinder, "detect", lambda *given, **named: calls.append(1) or real(*given, **named)
+    )
+    assert detect(*arguments, name, "--resume").returncode == 0
+    assert len(calls) <= len(numbers) + 2  # the last image, and the question whether there are landmarks
+    assert len(visible("d")) == len(visible("c")) == 6
+    calls.clear()
+    detect(*arguments, name, "--resume")
+    assert len(calls) <= 2
+    counts = Path("n.csv").read_bytes()
+    detect(*arguments, f"whole-{name}")
+    assert (Path(name).read_bytes(), counts) == (
+        Path(f"whole-{name}").read_bytes(),
+        Path("n.csv").read_bytes(),
     )
 
 
-def test_a_second_run_on_the_same_file_is_refused(detect, archive):
-    process = start("p", "--out", "f.jsonl", "--jobs", 1, delay=0.5)
-    wait_until(lambda: line_count("f.jsonl"))
-    run = detect("p", "--out", "f.jsonl")
-    process.kill()
-    process.communicate()
-    assert run.returncode == 2 and "Another run" in run.stderr
+def test_tracks_and_events_resume_to_the_same_bytes(detect):
+    for name in "ab":
+        save_video(f"p/{name}.mp4", 20)
+    arguments = ("p", "--out", "f.csv", "--line", "30,0,30,64", "--events", "e.csv")
+    first = detect(*arguments)
+    whole, events = Path("f.csv").read_bytes(), Path("e.csv").read_bytes()
+    assert events.count(b"cross,right") == 2
+    for share in (0.3, 0.8):
+        os.truncate("f.csv", int(share * len(whole)))
+        assert detect(*arguments, "--resume").stderr == first.stderr
+        assert (Path("f.csv").read_bytes(), Path("e.csv").read_bytes()) == (whole, events)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "bmp", "png", "tif", "gif"])
+def test_a_copy_that_does_not_fit_is_not_left_cut_short(detect, suffix):
+    save(f"a.{suffix}", np.random.default_rng(0).integers(0, 40, (100, 100, 3), np.uint8))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        run = detect(f"a.{suffix}", "--draw", "out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert run.returncode == 2 and f"Cannot write out/a.{suffix}" in run.stderr
+    assert list(Path("out").iterdir()) == []
 
 
 @pytest.mark.parametrize(("source", "failing"), [("p", "f.csv"), ("clip.mp4", "clip.mp4")])

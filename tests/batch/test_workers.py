@@ -3,6 +3,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +18,8 @@ from detector.io.picture import Picture
 def started_before_the_first_outcome(picture):
     started = []
     tasks = (Task(Source("a", "a"), number, picture=picture) for number in range(10_000))
-    task, _ = next(workers.in_order(tasks, lambda task: started.append(task) or (lambda: None), lambda: 2))
+    waiting = workers.Started(lambda: False, lambda: None)
+    task, _ = next(workers.in_order(tasks, lambda task: started.append(task) or waiting, lambda: 16))
     assert task.frame == 0
     return len(started)
 
@@ -48,39 +50,83 @@ def test_images_wait_for_memory_and_one_over_the_budget_runs_alone(monkeypatch):
 
 
 HOOKED = """
-import os, signal, time, squares
-from detector.batch import memory, processes
-from detector.cli import detecting, main
+import os, signal, sys, time, warnings, squares, detector
+from detector.batch import processes
+from detector.cli import detect_plan, main
+
+def is_first():
+    try:
+        return os.mkdir("first") is None
+    except FileExistsError:
+        return False
 
 class Hooked(squares.SquareFinder):
     def detect(self, image, **settings):
+        self.weights = bytes(1_000_000)  # more than a pipe holds
         if len(image) == 300:
             {hook}
         return super().detect(image, **settings)
 
-memory.pixel_budget = processes.pixel_budget = lambda: 100_000
-processes.START_METHOD, detecting.load = "fork", Hooked
-main(["detect", "p", "--jobs", "3"])
+{start}
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    processes.pixel_budget = lambda: 100_000
+    processes.START_METHOD, detect_plan.load = "{method}", Hooked
+    main(["detect", "p", "--jobs", "2"])
 """
+DIE = "os.kill(os.getpid(), signal.SIGKILL)"
+BOTH_METHODS = pytest.mark.parametrize("method", ["fork", "spawn"])
 
 
 @pytest.fixture
 def detect_with(tmp_path, monkeypatch):
-    """Runs a fresh process, whose workers run the code `hook` before each of the four large images."""
+    """Runs a fresh process, whose workers run the code `hook` before each of the two large images."""
     monkeypatch.chdir(tmp_path)
     for number in range(40):
-        save(f"p/{number:02}.png", scene(size=(300, 300)) if 20 <= number < 24 else None)
-    options = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": 120}
-    return lambda hook: subprocess.run([sys.executable, "-c", HOOKED.format(hook=hook)], **options)
+        save(f"p/{number:02}.png", scene(size=(300, 300)) if number in (20, 21) else None)
+
+    def run(method, hook="pass", start=""):
+        Path("hooked.py").write_text(HOOKED.format(method=method, hook=hook, start=start))
+        options = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": 120}
+        return subprocess.run([sys.executable, "hooked.py"], **options)
+
+    return run
 
 
-def test_a_file_that_kills_its_worker_costs_one_error_line(detect_with):
-    run = detect_with("os.kill(os.getpid(), signal.SIGKILL)")
-    assert run.returncode == 1
-    assert ["error" in line for line in lines(run.stdout)] == [20 <= number < 24 for number in range(40)]
+@BOTH_METHODS
+def test_a_file_that_kills_its_worker_costs_one_error_line(detect_with, method):
+    save("p/21.png")
+    run = detect_with(method, DIE)
+    assert run.returncode == 1 and "Traceback" not in run.stderr
+    assert ["error" in line for line in lines(run.stdout)] == [number == 20 for number in range(40)]
 
 
-def test_processes_take_turns_at_images_that_fill_memory(detect_with):
-    # Making the folder fails if another worker is there too.
-    run = detect_with("os.mkdir('in use'); time.sleep(0.05); os.rmdir('in use')")
+def test_a_worker_that_is_killed_once_costs_nothing(detect_with):
+    run = detect_with("fork", f"is_first() and {DIE}")
     assert run.returncode == 0 and len(lines(run.stdout)) == 40
+
+
+def test_a_spawned_worker_that_is_killed_as_it_starts_costs_nothing(detect_with):
+    run = detect_with("spawn", start=f"__name__ == '__main__' or (is_first() and {DIE})")
+    assert run.returncode == 0 and len(lines(run.stdout)) == 40
+
+
+def test_workers_that_never_start_end_the_run(detect_with):
+    run = detect_with("fork", start=f"os.register_at_fork(after_in_child=lambda: {DIE})")
+    assert run.returncode == 2 and "--jobs 1" in run.stderr
+
+
+def test_ctrl_c_during_a_fork_stops_the_run(detect_with):
+    run = detect_with(
+        "fork", start="os.register_at_fork(before=lambda: os.kill(os.getpid(), signal.SIGINT) or id(0))"
+    )
+    assert (run.returncode, run.stderr) == (130, "Stopped.\n")
+
+
+@BOTH_METHODS
+def test_processes_take_turns_at_huge_images_and_their_warnings_make_one_note(detect_with, method):
+    # Making the folder fails if another worker is there too.
+    hook = "os.mkdir('x'); time.sleep(0.1); os.rmdir('x'); warnings.warn('Big.', detector.DetectorWarning)"
+    run = detect_with(method, hook)
+    assert run.returncode == 0 and len(lines(run.stdout)) == 40
+    assert run.stderr.count("Big.") == run.stderr.count("Note: Big.") == 1

@@ -14,7 +14,7 @@ from PIL import Image
 from squares import SquareFinder, save, scene
 
 import detector
-from detector.cli import detecting, main
+from detector.cli import detect_plan, main
 from detector.io.labels.reading import read_dataset
 
 
@@ -22,7 +22,7 @@ from detector.io.labels.reading import read_dataset
 def run(tmp_path, monkeypatch, capsys):
     """Runs a command in an empty folder, with the stand-in model."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(detecting, "load", SquareFinder)
+    monkeypatch.setattr(detect_plan, "load", SquareFinder)
     monkeypatch.setattr("detector.model.load", SquareFinder)
 
     def run(*arguments):

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, Protocol
 
 from detector.io.results.cells import encode_rows, from_text
-from detector.io.results.result import Found, Result
+from detector.io.results.result import LANDMARK_NAMES, Found, Result
+
+LANDMARK_COLUMNS = [f"{name}_{axis}" for name in LANDMARK_NAMES for axis in "xy"]
 
 
 class LineFormat(Protocol):
@@ -21,6 +23,10 @@ class LineFormat(Protocol):
         """
 
 
+def without_nones(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
 class JsonLines:
     """One object for each image."""
 
@@ -29,10 +35,10 @@ class JsonLines:
     def encode(self, result: Result) -> bytes:
         line: dict[str, Any] = {"image": result.image, "frame": result.frame, "time": result.time}
         if result.error is None:
-            detections = [found._asdict() for found in result.found]
+            detections = [without_nones(found._asdict()) for found in result.found]
             line |= {"width": result.width, "height": result.height, "detections": detections}
         line["error"] = result.error
-        return json.dumps({key: value for key, value in line.items() if value is not None}).encode() + b"\n"
+        return json.dumps(without_nones(line)).encode() + b"\n"
 
     def read(self, file: BinaryIO) -> Iterator[tuple[int, Result]]:
         offset = file.tell()
@@ -41,7 +47,7 @@ class JsonLines:
                 return
             try:
                 fields = json.loads(line)
-                found = [Found(d["label"], d["score"], tuple(d["box"])) for d in fields.pop("detections", [])]
+                found = [Found(**each) for each in fields.pop("detections", [])]
                 result = Result(**fields, found=found)
             except (AttributeError, KeyError, TypeError, RecursionError) as error:
                 raise ValueError(line) from error
@@ -52,20 +58,19 @@ class JsonLines:
 
 
 class Csv:
-    """One row for each detection, or for an image that has none. It does not hold the image's size."""
+    """One row for each detection, or for an image that has none. Reading gives no size and no landmarks."""
 
-    def __init__(self, has_frames: bool) -> None:
-        columns = ["image", "label", "score", "x", "y", "width", "height", "error"]
-        self._columns = columns + ["frame", "time"] * has_frames
+    def __init__(self, has_frames: bool, has_tracks: bool = False, has_landmarks: bool = False) -> None:
+        self._columns = ["image", "label", "score", "x", "y", "width", "height", "error"]
+        self._columns += (
+            ["frame", "time"] * has_frames + ["track"] * has_tracks + LANDMARK_COLUMNS * has_landmarks
+        )
         self.header = encode_rows([self._columns])
 
     def encode(self, result: Result) -> bytes:
-        middles: list[list[Any]] = [[found.label, found.score, *found.box] for found in result.found]
-        rows = (
-            [result.image, *cells, result.error, result.frame, result.time]
-            for cells in middles or [[None] * 6]
-        )
-        return encode_rows(row[: len(self._columns)] for row in rows)
+        shared = {"image": result.image, "error": result.error, "frame": result.frame, "time": result.time}
+        rows = [shared | _cells(found) for found in result.found] or [shared]
+        return encode_rows([row.get(column) for column in self._columns] for row in rows)
 
     def read(self, file: BinaryIO) -> Iterator[tuple[int, Result]]:
         start, result = 0, None
@@ -79,8 +84,9 @@ class Csv:
                 start, result = offset, Result(image, frame, time, error=from_text(row["error"]) or None)
             if row["score"]:
                 x, y, width, height = (float(row[key]) for key in ("x", "y", "width", "height"))
+                track = int(row["track"]) if row.get("track") else None
                 result.found.append(
-                    Found(from_text(row["label"]), float(row["score"]), (x, y, width, height))
+                    Found(from_text(row["label"]), float(row["score"]), (x, y, width, height), track)
                 )
         if result is not None:
             yield start, result
@@ -97,3 +103,9 @@ class Csv:
                     raise ValueError(record) from error
                 yield offset, dict(zip(self._columns, cells, strict=True))
                 offset, record = offset + len(record), b""
+
+
+def _cells(found: Found) -> dict[str, Any]:
+    cells = found._asdict() | dict(zip(("x", "y", "width", "height"), found.box, strict=True))
+    points = [value for point in found.landmarks or () for value in point]
+    return cells | dict(zip(LANDMARK_COLUMNS, points, strict=False))

@@ -1,9 +1,15 @@
 """What is reported for one image, page or frame."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from detector.scanning.detections import Detections
+import numpy as np
+
+from detector.scanning.detections import LANDMARKS, Detections
+
+LANDMARK_NAMES = ("right_eye", "left_eye", "nose", "right_mouth", "left_mouth")
+"""Right and left are the person's own, so in an upright face the right eye is the one further left."""
 
 
 class Found(NamedTuple):
@@ -12,6 +18,8 @@ class Found(NamedTuple):
     label: str
     score: float
     box: tuple[float, float, float, float]
+    track: int | None = None
+    landmarks: tuple[tuple[float, float], ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -33,14 +41,46 @@ class Result:
     error: str | None = None
 
 
+Sink = Callable[[Result], None]
+"""Takes each result of a run, in order."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a run's results may hold, which some formats must know before the first."""
+
+    labels: Sequence[str]
+    has_frames: bool = False
+    has_tracks: bool = False
+    has_landmarks: bool = False
+
+
 def rounded(detections: Detections) -> list[Found]:
     """Boxes to a hundredth of a pixel, and scores to six digits, which keeps their order."""
     found = []
     rows = zip(detections.labels.tolist(), detections.scores.tolist(), detections.xyxy.tolist(), strict=True)
-    for label, score, (left, top, right, bottom) in rows:
+    for index, (label, score, (left, top, right, bottom)) in enumerate(rows):
         (x, width), (y, height) = _span(left, right), _span(top, bottom)
-        found.append(Found(str(label), float(f"{score:.6g}"), (x, y, width, height)))
+        track = landmarks = None
+        if detections.tracks is not None and detections.tracks[index] >= 0:
+            track = int(detections.tracks[index])
+        if detections.landmarks is not None and np.isfinite(detections.landmarks[index]).all():
+            landmarks = tuple((round(x, 2), round(y, 2)) for x, y in detections.landmarks[index].tolist())
+        found.append(Found(str(label), float(f"{score:.6g}"), (x, y, width, height), track, landmarks))
     return found
+
+
+def as_detections(found: Sequence[Found]) -> Detections:
+    """The reverse of `rounded`, with the best first."""
+    boxes = np.array([each.box for each in found], float).reshape(-1, 4)
+    boxes[:, 2:] += boxes[:, :2]
+    tracks = landmarks = None
+    if any(each.track is not None for each in found):
+        tracks = np.array([-1 if each.track is None else each.track for each in found])
+    if any(each.landmarks for each in found):
+        landmarks = np.array([each.landmarks or np.full((LANDMARKS, 2), np.nan) for each in found])
+    scores, labels = np.array([each.score for each in found]), np.array([each.label for each in found], str)
+    return Detections.merge([Detections(boxes, scores, labels, landmarks, tracks)])
 
 
 def _span(start: float, stop: float) -> tuple[float, float]:

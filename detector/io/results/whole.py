@@ -1,26 +1,29 @@
-"""COCO and counts: files that are streamed to a draft, and appear when they are whole."""
+"""COCO and counts: files that are written under a hidden name, and appear when they are whole."""
 
 import json
 import os
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from detector.io.atomic import replacing
+from detector.io.ownership import writing_own
 from detector.io.results.cells import encode_rows
-from detector.io.results.result import Result
+from detector.io.results.lines import without_nones
+from detector.io.results.result import LANDMARK_NAMES, Found, Result, Sink
 
-Sink = Callable[[Result], None]
+COCO_DESCRIPTION = "Model-labelled by kernel-detector"
+
+_VISIBLE = 2
 
 
 @contextmanager
-def writing_counts(path: Path, labels: Sequence[str], has_frames: bool) -> Iterator[Sink]:
+def writing_counts(path: Path, labels: Sequence[str], has_frames: bool, tag: str = "") -> Iterator[Sink]:
     """A row for each image and a column for each class. A failed image's counts are empty, not zero."""
-    with replacing(path) as draft, draft.open("wb") as file:
+    with writing_own(path, tag) as draft, draft.open("wb") as file:
 
         def write(result: Result) -> None:
             counts = Counter(found.label for found in result.found)
@@ -32,11 +35,13 @@ def writing_counts(path: Path, labels: Sequence[str], has_frames: bool) -> Itera
 
 
 @contextmanager
-def writing_coco(path: Path, labels: Sequence[str]) -> Iterator[Sink]:
+def writing_coco(
+    path: Path, labels: Sequence[str], has_landmarks: bool = False, tag: str = ""
+) -> Iterator[Sink]:
     """A COCO data set with scores. Images that failed are listed apart, so that none passes for empty."""
     category_ids = {label: number for number, label in enumerate(labels, 1)}
     with (
-        replacing(path) as draft,
+        writing_own(path, tag) as draft,
         draft.open("wb") as file,
         tempfile.TemporaryFile(dir=draft.parent) as annotations_file,
         tempfile.TemporaryFile(dir=draft.parent) as errors_file,
@@ -46,30 +51,30 @@ def writing_coco(path: Path, labels: Sequence[str]) -> Iterator[Sink]:
 
         def write(result: Result) -> None:
             where = {
-                "file_name": _seen_from(folder, result.image),
+                "file_name": seen_from(folder, result.image),
                 "frame": result.frame,
                 "time": result.time,
             }
-            where = {key: value for key, value in where.items() if value is not None}
+            where = without_nones(where)
             if result.error is not None:
                 errors.append(where | {"error": result.error})
                 return
             images.append({"id": images.length + 1, **where, "width": result.width, "height": result.height})
-            for label, score, box in result.found:
+            for found in result.found:
                 ids = {
                     "id": annotations.length + 1,
                     "image_id": images.length,
-                    "category_id": category_ids[label],
+                    "category_id": category_ids[found.label],
                 }
-                annotations.append(
-                    {**ids, "bbox": box, "area": round(box[2] * box[3], 2), "iscrowd": 0, "score": score}
-                )
+                annotations.append(ids | _annotation(found, has_landmarks))
 
+        keypoints = {"keypoints": LANDMARK_NAMES, "skeleton": []} if has_landmarks else {}
         categories = [
-            {"id": number, "name": label, "supercategory": ""} for label, number in category_ids.items()
+            {"id": number, "name": label, "supercategory": "", **keypoints}
+            for label, number in category_ids.items()
         ]
         opening = {
-            "info": {"description": "Model-labelled by kernel-detector"},
+            "info": {"description": COCO_DESCRIPTION},
             "licenses": [],
             "categories": categories,
         }
@@ -80,6 +85,15 @@ def writing_coco(path: Path, labels: Sequence[str]) -> Iterator[Sink]:
             spooled.seek(0)
             shutil.copyfileobj(spooled, file)
         file.write(b"\n]}\n")
+
+
+def _annotation(found: Found, has_landmarks: bool) -> dict[str, Any]:
+    area = round(found.box[2] * found.box[3], 2)
+    fields = {"bbox": found.box, "area": area, "iscrowd": 0, "score": found.score, "track_id": found.track}
+    if has_landmarks or found.landmarks:
+        points = [value for point in found.landmarks or () for value in (*point, _VISIBLE)]
+        fields |= {"keypoints": points or [0, 0, 0] * len(LANDMARK_NAMES), "num_keypoints": len(points) // 3}
+    return without_nones(fields)
 
 
 class _JsonList:
@@ -94,8 +108,8 @@ class _JsonList:
         self.length += 1
 
 
-def _seen_from(folder: Path, image: str) -> str:
-    """Readers of COCO look for a relative name from the file's own folder."""
+def seen_from(folder: Path, image: str) -> str:
+    """Readers of labels look for a relative name from the file's own folder."""
     if os.path.isabs(image):  # noqa: PTH117 - a Path would intern each of a million names
         return image
     try:

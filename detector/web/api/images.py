@@ -75,7 +75,7 @@ def detect(bench: Bench, model: str, ids: Annotated[list[str], Body()], min_size
             continue
         found = [
             {"label": label, "score": score, "xyxy": (x, y, x + width, y + height)}
-            for label, score, (x, y, width, height) in result.found
+            for label, score, (x, y, width, height), *_ in result.found
         ]
         results[photo_id] = {"found": found, "size": (result.width, result.height), "error": result.error}
         if time.monotonic() > deadline:
