@@ -21,10 +21,12 @@ export function census() {
     const { boxes, done } = labelsOf(id);
     tally.done += done;
     for (const box of boxes) {
-      if (!tally.boxes.has(box.label)) tally.boxes.set(box.label, { done: 0, open: 0, ignored: 0, images: new Set() });
+      if (!tally.boxes.has(box.label)) tally.boxes.set(box.label, { done: 0, open: 0, ignored: 0, images: 0, lastImage: null });
       const counts = tally.boxes.get(box.label);
       counts[box.ignored ? "ignored" : done ? "done" : "open"]++;
-      if (done && !box.ignored) counts.images.add(id);
+      if (!done || box.ignored || counts.lastImage === id) continue;
+      counts.images++;
+      counts.lastImage = id;
     }
   }
   return tally;

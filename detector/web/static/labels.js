@@ -25,7 +25,11 @@ const photoVersion = (id) => state.images.get(id).version;
 export const entryOf = (id) => saved.get(id) ?? state.overview.blank;
 export const labelsOf = (id) => unsaved.get(id)?.labels ?? entryOf(id);
 export const labelsVersion = () => version;
-export const labelledIds = () => [...new Set([...saved.keys(), ...unsaved.keys()])].filter((id) => state.images.has(id));
+
+export function labelledIds() {
+  const fresh = [...unsaved.keys()].filter((id) => !saved.has(id));
+  return [...saved.keys(), ...fresh].filter((id) => state.images.has(id));
+}
 
 /** If this has changed during a request, the answer may be older than what the page has. */
 export const writeCount = () => writes;

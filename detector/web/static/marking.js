@@ -1,7 +1,7 @@
 // Notices with a button that changes many images at once.
 
 import { counted, element, fill, toast } from "./dom.js";
-import { edit, entryOf, labelledIds, labelsOf, whenSaved } from "./labels.js";
+import { edit, entryOf, labelledIds, labelsOf, labelsVersion, whenSaved } from "./labels.js";
 import { catchUp } from "./news.js";
 import { currentImage, state } from "./state.js";
 
@@ -9,10 +9,9 @@ import { currentImage, state } from "./state.js";
  * Fills the notice `place`, unless no image passes `applies`. Its button makes the `change` to the images that it
  * counted, except those that have changed elsewhere since the user saw them.
  */
-function offer(place, applies, sentence, buttonText, change) {
-  const ids = labelledIds().filter(applies);
-
+function offer(place, applies, sentence, buttonText, change, among = labelledIds) {
   async function onclick({ target }) {
+    const ids = among().filter(applies);
     target.disabled = true;
     try {
       await whenSaved();
@@ -27,8 +26,9 @@ function offer(place, applies, sentence, buttonText, change) {
     target.disabled = false;
   }
 
-  const text = ids.length ? sentence(ids.length) : "";
-  fill(place, [ids, text], () => (text ? [element("p", {}, text), element("button", { onclick }, buttonText(ids.length))] : []));
+  const count = among().filter(applies).length;
+  const text = count ? sentence(count) : "";
+  fill(place, text, () => (text ? [element("p", {}, text), element("button", { onclick }, buttonText(count))] : []));
 }
 
 export function offerToFinish(place) {
@@ -43,7 +43,12 @@ export function offerToFinish(place) {
   );
 }
 
+let reopenedFor = null;
+
+/** Counted once for each change to the labels, since a drag draws the page many times. */
 export function offerToReopen(place) {
+  if (reopenedFor === labelsVersion()) return;
+  reopenedFor = labelsVersion();
   const formats = state.overview.formats.join(" and ") || "their own";
   offer(
     place,
@@ -54,16 +59,15 @@ export function offerToReopen(place) {
   );
 }
 
-export const isSetAside = (id) => Boolean(entryOf(id).set_aside);
-
 /** For the photos that changed on the disk after they were labelled: all of them, or only the open one. */
 export function offerOldLabels(place, onlyOpen) {
   const subject = (count) => (onlyOpen ? `${currentImage().name} has` : counted(count, "photo has", "photos have"));
   offer(
     place,
-    (id) => isSetAside(id) && (!onlyOpen || id === state.current),
+    (id) => entryOf(id).set_aside,
     (count) => `${subject(count)} changed on the disk since being labelled. The old labels are set aside, and are not trained on.`,
     (count) => (count > 1 ? "Use the old labels on all" : "Use the old labels"),
     (id) => ({ boxes: entryOf(id).set_aside.boxes, done: entryOf(id).set_aside.done }),
+    onlyOpen ? () => [state.current] : labelledIds,
   );
 }

@@ -20,22 +20,22 @@ export function trainOptions() {
 }
 
 function scarcity() {
-  const scarce = trainable().filter(([, { images }]) => images.size < ENOUGH_IMAGES);
-  const counts = scarce.map(([name, { images }]) => `${name} is on ${counted(images.size, "done image")}`);
+  const scarce = trainable().filter(([, { images }]) => images < ENOUGH_IMAGES);
+  const counts = scarce.map(([name, { images }]) => `${name} is on ${counted(images, "done image")}`);
   return scarce.length ? `Too few to learn well: ${counts.join(", ")}. A class needs about ${ENOUGH_IMAGES}.` : "";
 }
 
 /** How many more images must be done before the next background run. */
 function imagesToGo() {
   const last = Math.max(triedAt, state.job.kind === "train" ? state.job.images : 0, keptModels()[0]?.images ?? 0);
-  const commonest = Math.max(0, ...trainable().map(([, { images }]) => images.size));
+  const commonest = Math.max(0, ...trainable().map(([, { images }]) => images));
   const step = Math.max(RETRAIN_AFTER.images, Math.ceil(RETRAIN_AFTER.share * last));
   return Math.max(last + step - census().done, ENOUGH_IMAGES - commonest, 0);
 }
 
 function drawLabels() {
   const { done, boxes } = census();
-  const rows = [...boxes].map(([name, counts]) => [name, counts.images.size, counts.done, counts.open, counts.ignored]);
+  const rows = [...boxes].map(([name, counts]) => [name, counts.images, counts.done, counts.open, counts.ignored]);
   const isReady = rows.some(([, count]) => count);
   const hint = isReady ? "" : " Draw boxes under Label and mark the images as done; ten images make a start.";
   setText("train-summary", `Done: ${done.toLocaleString("en")} of ${counted(folderIds().length, "image")}.${hint}`);
