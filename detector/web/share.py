@@ -6,6 +6,8 @@ from itertools import pairwise
 from detector.base.progress import Progress
 
 STEPS = 1000
+SOLE_PHASE = "Training"
+"""The default training has only this phase. Other work that has it does not start with it."""
 
 _durations: dict[str, list[float]] = {}
 
@@ -33,6 +35,8 @@ class Share:
             _durations[self._key] = [end - start + 1e-3 for start, end in pairwise(times)]
 
     def __call__(self, phase: str, done: int, total: int) -> None:
+        if self._phase is None and phase == SOLE_PHASE:
+            self._weights = [1.0]
         if phase != self._phase:
             self._phase = phase
             self._beginnings.append(time.monotonic())

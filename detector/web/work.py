@@ -42,8 +42,7 @@ def train_model(task: Task, progress: Progress) -> None:
     previous = history.in_use()
     training = replace(dataset, images=[each for each in dataset.images if each.name in task.split.training])
     classes = len(task.options.get("labels") or training.counts())
-    phases = _PHASES_PER_CLASS * classes if task.options.get("features") else 1
-    with Share(progress, ("train", task.options, classes), phases, 0, 0.9) as report:
+    with Share(progress, ("train", task.options, classes), _PHASES_PER_CLASS * classes, 0, 0.9) as report:
         model = detector.train(training, **task.options, progress=report)
     number = history.add(
         model,

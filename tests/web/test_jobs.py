@@ -51,4 +51,7 @@ def test_phases_become_one_share_that_learns_their_lengths(monkeypatch):
         return shares
 
     assert (run(), run()) == ([0.2, 0.6, 0.6, 1], [0.2, 0.4, 0.4, 1])
+    shares = []
+    share.Share(lambda _, done, total: shares.append(done / total), "any", 8, 0, 1)("Training", 1, 2)
+    assert shares == [0.5]
     assert (jobs.seconds_left(10, 0.25, 0.5), jobs.seconds_left(10, 0, 0.001)) == (20, None)

@@ -94,7 +94,7 @@ function historyRow(model) {
     model.images ?? "–",
     model.error ? element("span", { className: "failed" }, model.error) : optionsText(model),
     model.scores && !isScoredNow(model) ? element("span", { className: "stale" }, `${ap} (out of date)`) : ap,
-    model === modelInUse() ? "in use" : model.error ? "" : button,
+    model === modelInUse() ? "in use" : model.error ? "" : model.key === modelInUse()?.key ? "the same" : button,
   ];
 }
 
