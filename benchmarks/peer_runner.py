@@ -1,6 +1,6 @@
-"""Runs one peer for benchmarks.peers, in a Python that has OpenCV 4 and dlib, but not this project.
+"""Runs one peer for benchmarks.peers, in a Python that need not have this project.
 
-Arguments: the peer's name, the least object height, YuNet's ONNX file. Standard input lists image
+Arguments: the peer's name, the least object height, a network's ONNX file. Standard input lists image
 paths. Standard output gets one JSON object: the mean milliseconds, and rows of box edges and score.
 """
 
@@ -81,7 +81,71 @@ def yunet(_: int, weights: str) -> Finder:
     return find
 
 
-PEERS = {"OpenCV Haar": haar, "OpenCV HOG": hog, "dlib": dlib_hog, "YuNet": yunet}
+def _network(weights: str) -> Callable[[np.ndarray], np.ndarray]:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(weights, options)
+    name = session.get_inputs()[0].name
+    return lambda planes: session.run(None, {name: planes})[0][0]
+
+
+def _suppressed(centres: np.ndarray, sizes: np.ndarray, scores: np.ndarray, overlap: float) -> np.ndarray:
+    boxes = np.hstack([centres - sizes / 2, sizes])
+    kept = np.array(cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), 0, overlap), int).ravel()
+    return _rows(boxes[kept], scores[kept])
+
+
+def fastestdet(_: int, weights: str) -> Finder:
+    """Its people, on the image squeezed to 352×352. A cell has an objectness, a box, and then the classes."""
+    run = _network(weights)
+
+    def find(bgr: np.ndarray) -> np.ndarray:
+        grid = run(cv2.dnn.blobFromImage(cv2.resize(bgr, (352, 352), interpolation=cv2.INTER_AREA), 1 / 255))
+        scores = grid[0] ** 0.6 * grid[5] ** 0.4
+        likely, extent = scores > 0.02, np.array(bgr.shape[1::-1])
+        cells = grid[:5, likely].T
+        centres = (np.argwhere(likely)[:, ::-1] + np.tanh(cells[:, 1:3])) / len(scores)
+        return _suppressed(centres * extent, extent / (1 + np.exp(-cells[:, 3:])), scores[likely], 0.45)
+
+    return find
+
+
+def yolox_nano(_: int, weights: str) -> Finder:
+    """Its people, on the image fitted into 416×416."""
+    run, strides = _network(weights), (8, 16, 32)
+    places = np.vstack([np.indices((416 // s, 416 // s))[::-1].reshape(2, -1).T for s in strides])
+    steps = np.repeat(strides, [(416 // s) ** 2 for s in strides])[:, None]
+
+    def find(bgr: np.ndarray) -> np.ndarray:
+        zoom = 416 / max(bgr.shape[:2])
+        small = _zoomed(bgr, zoom)
+        filling = (0, 416 - small.shape[0], 0, 416 - small.shape[1])
+        cells = run(
+            cv2.dnn.blobFromImage(cv2.copyMakeBorder(small, *filling, cv2.BORDER_CONSTANT, value=(114,) * 3))
+        )
+        scores = cells[:, 4] * cells[:, 5]
+        likely = scores > 0.01
+        unit = steps[likely] / zoom
+        return _suppressed(
+            (cells[likely, :2] + places[likely]) * unit,
+            np.exp(cells[likely, 2:4]) * unit,
+            scores[likely],
+            0.5,
+        )
+
+    return find
+
+
+PEERS = {
+    "OpenCV Haar": haar,
+    "OpenCV HOG": hog,
+    "dlib": dlib_hog,
+    "YuNet": yunet,
+    "FastestDet": fastestdet,
+    "YOLOX-nano": yolox_nano,
+}
 
 
 def main() -> None:

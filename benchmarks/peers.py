@@ -1,6 +1,6 @@
 """The shipped models beside their peers, in one run on one thread; docs/performance.md has the set-up.
 
-python -m benchmarks.peers DATA --peer-python ENV/bin/python --yunet yunet_n_640_640.onnx
+python -m benchmarks.peers DATA --weights FOLDER --peer-python ENV/bin/python --write
 """
 
 import argparse
@@ -8,16 +8,18 @@ import dataclasses
 import json
 import os
 import subprocess
+import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from matplotlib.figure import Figure
-from threadpoolctl import threadpool_limits
 
-from benchmarks import scoring
+from benchmarks import pages, scoring
+from detector.base.cores import use_cores
 from detector.evaluation.curves import Curve
 from detector.io.dataset import LabelledImage
 from detector.io.labels.reading import read_dataset
@@ -25,31 +27,34 @@ from detector.model import load
 from detector.scanning import boxes as geometry
 
 US = "kernel-detector"
-FACE_PEERS = ("OpenCV Haar", "dlib", "YuNet")
-TABLE_MARK = "<!-- written by benchmarks.peers -->"
+NETWORKS = {"YuNet": "yunet_n_640_640.onnx", "FastestDet": "FastestDet.onnx", "YOLOX-nano": "yolox_nano.onnx"}
+FACE_PEERS = ("YuNet", "OpenCV Haar", "dlib")
+PEDESTRIAN_PEERS = ("FastestDet", "YOLOX-nano", "OpenCV HOG")
+HEADLINES = ("voc-people", "wider-easy", "wider-hard", "face-scenes")
 Row = dict[str, Any]
 
 
 class Trial(NamedTuple):
-    folder: str
-    model: str
-    min_size: int
-    peers: tuple[str, ...]
-    fit_our_boxes: bool = True
-    degrees: int = 0
+    """`folders` are sets of labels for the same photos. `fitted` says whose boxes are fitted to the set's."""
 
-    @property
-    def name(self) -> str:
-        return f"{self.folder}, turned {self.degrees:+}°" if self.degrees else self.folder
+    folders: tuple[str, ...]
+    model: str
+    min_size: int | None
+    peers: tuple[str, ...]
+    fitted: tuple[str, ...] = ("ours", "peers")
+    pedestrians: bool = False
+    every: int = 1
+    degrees: int = 0
 
 
 TRIALS = (
-    Trial("cmu-mit-faces", "face", 24, FACE_PEERS),
-    Trial("face-scenes", "face", 30, FACE_PEERS),
-    Trial("face-scenes", "face", 30, ("YuNet",), degrees=25),
-    Trial("face-scenes", "face", 30, ("YuNet",), degrees=-25),
-    Trial("inria-person", "person", 96, ("OpenCV HOG",), fit_our_boxes=False),
-    Trial("penn-fudan", "person", 96, ("OpenCV HOG",)),
+    Trial(("voc-people",), "person", None, ("FastestDet", "YOLOX-nano"), fitted=()),
+    Trial(("wider-easy", "wider-medium", "wider-hard"), "face", 10, ("YuNet",), every=5),
+    Trial(("face-scenes",), "face", 30, FACE_PEERS),
+    Trial(("face-scenes",), "face", 30, ("YuNet",), degrees=25),
+    Trial(("cmu-mit-faces",), "face", 24, FACE_PEERS),
+    Trial(("inria-person",), "person", 96, PEDESTRIAN_PEERS, fitted=("peers",), pedestrians=True),
+    Trial(("penn-fudan",), "person", 96, PEDESTRIAN_PEERS, pedestrians=True),
 )
 
 
@@ -69,12 +74,13 @@ def turned(image: LabelledImage, degrees: int, path: Path) -> LabelledImage:
 
 
 def run_peer(
-    peer: str, images: list[LabelledImage], min_size: int, options: argparse.Namespace
+    peer: str, images: list[LabelledImage], min_size: int | None, options: argparse.Namespace
 ) -> tuple[list[np.ndarray], float]:
-    runner = Path(__file__).with_name("peer_runner.py")
+    python = sys.executable if peer in NETWORKS else options.peer_python
+    weights = options.weights / NETWORKS[peer] if peer in NETWORKS else ""
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     output = subprocess.check_output(
-        [options.peer_python, runner, peer, str(min_size), options.yunet],
+        [python, Path(__file__).with_name("peer_runner.py"), peer, str(min_size or 0), weights],
         input="\n".join(str(image.source) for image in images),
         text=True,
         env=os.environ | one_thread,
@@ -83,84 +89,94 @@ def run_peer(
     return [np.array(rows).reshape(-1, 5) for rows in result["found"]], result["ms"]
 
 
-def measure(trial: Trial, options: argparse.Namespace, scratch: Path) -> list[Row]:
-    images = read_dataset(options.data / trial.folder / "test/annotations.json").images
+def measure(trial: Trial, options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    sets = [
+        read_dataset(options.data / name / "test/annotations.json").images[:: trial.every]
+        for name in trial.folders
+    ]
     if trial.degrees:
-        images = [
-            turned(image, trial.degrees, scratch / f"{index}.bmp") for index, image in enumerate(images)
+        sets = [
+            [turned(image, trial.degrees, scratch / f"{index}.bmp") for index, image in enumerate(sets[0])]
         ]
-    runs = {US: scoring.detect_all(load(trial.model), images, trial.min_size)}
-    if options.peer_python:
-        runs |= {peer: run_peer(peer, images, trial.min_size, options) for peer in trial.peers}
-    rows = []
-    for name, (found, milliseconds) in runs.items():
-        score = scoring.fitted_matches if name != US or trial.fit_our_boxes else scoring.matches_of
-        matches = score(found, images, trial.model == "person")
-        curve = Curve(matches)
-        row = {"set": trial.name, "detector": name, "ap": curve.average_precision(), "ms": milliseconds}
-        row |= {
-            "recall": curve.recall_at(10),
-            "miss": curve.log_average_miss_rate(),
-            "times": milliseconds / runs[US][1],
-        }
-        if name == US:
-            row["calibration_error"] = scoring.calibration_error(matches)
-        print(json.dumps(row), flush=True)
-        rows.append(row)
-    return rows
+    runs = {US: scoring.detect_all(load(trial.model), sets[0], trial.min_size)}
+    for peer in trial.peers:
+        if options.weights if peer in NETWORKS else options.peer_python:
+            runs[peer] = run_peer(peer, sets[0], trial.min_size, options)
+    for folder, images in zip(trial.folders, sets, strict=True):
+        for name, (found, milliseconds) in runs.items():
+            fitted = ("ours" if name == US else "peers") in trial.fitted
+            matches = (scoring.fitted_matches if fitted else scoring.matches_of)(
+                found, images, trial.pedestrians
+            )
+            curve = Curve(matches)
+            row = {
+                "set": f"{folder}, turned {trial.degrees}°" if trial.degrees else folder,
+                "detector": name,
+                "ap": curve.average_precision(),
+                "miss": curve.log_average_miss_rate(),
+                "ms": milliseconds,
+                "times": milliseconds / runs[US][1],
+            }
+            if name == US:
+                row["calibration_error"] = scoring.calibration_error(matches)
+            print(json.dumps(row), file=sys.stderr, flush=True)
+            yield row
 
 
 def table(rows: list[Row]) -> str:
+    header = ("set", "detector", "AP", "log-average miss rate", "ms an image", "time ÷ ours")
     lines = [
-        "| set | detector | AP | recall at 10 false positives | log-average miss rate "
-        "| ms an image | time ÷ ours |",
-        "|---|---|---|---|---|---|---|",
-    ]
-    for row in rows:
-        first, name = (row["set"], f"**{US}**") if row["detector"] == US else ("", row["detector"])
-        lines.append(
-            f"| {first} | {name} | {row['ap']:.3f} | {row['recall']:.3f} | {row['miss']:.1%} "
-            f"| {row['ms']:.1f} | {row['times']:.1f} |"
+        (
+            *((row["set"], f"**{US}**") if row["detector"] == US else ("", row["detector"])),
+            *(f"{row['ap']:.3f}", f"{row['miss']:.1%}", f"{row['ms']:.1f}", f"{row['times']:.1f}"),
         )
-    return "\n".join(lines)
+        for row in rows
+    ]
+    return pages.table(header, lines)
+
+
+def headlines(rows: list[Row]) -> str:
+    def cell(row: Row) -> str:
+        return (
+            f"{'' if row['detector'] == US else row['detector'] + ' '}{row['ap']:.3f} in {row['ms']:.1f} ms"
+        )
+
+    lines = []
+    for name in HEADLINES:
+        ours, *others = (row for row in rows if row["set"] == name)
+        lines.append((name, f"**{cell(ours)}**", "; ".join(map(cell, others))))
+    return pages.table(("test set", f"{US}: AP, time", "peers"), lines)
 
 
 def plot(rows: list[Row], path: Path) -> None:
-    names = [trial.name for trial in TRIALS if not trial.degrees]
     figure = Figure(figsize=(11, 3.1), layout="constrained")
-    for axes, name in zip(figure.subplots(1, len(names)), names, strict=True):
+    for axes, name in zip(figure.subplots(1, len(HEADLINES)), HEADLINES, strict=True):
         for row in (row for row in rows if row["set"] == name):
-            colour = "#c2410c" if row["detector"] == US else "#475569"
-            axes.plot(row["ms"], row["ap"], "o", color=colour)
-            point = (row["ms"], row["ap"])
+            colour, point = "#c2410c" if row["detector"] == US else "#475569", (row["ms"], row["ap"])
+            axes.plot(*point, "o", color=colour)
+            offset = (0, -13 if row["detector"] == US else 6)
             axes.annotate(
-                row["detector"], point, (0, 6), textcoords="offset points", ha="center", color=colour
+                row["detector"], point, offset, textcoords="offset points", ha="center", color=colour
             )
-        axes.set(title=name, xscale="log", xlim=(1, 2000), xlabel="ms an image")
-        axes.margins(y=0.25)
+        axes.set(title=name, xscale="log", xlim=(1, 400), xlabel="ms an image", ylim=(0.6, 1.04))
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("AP")
-    path.parent.mkdir(exist_ok=True)
     figure.savefig(path, dpi=110)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument(
-        "--peer-python", help="a Python with OpenCV 4 and dlib; without it, only ours are run"
-    )
-    parser.add_argument("--yunet", default="yunet_n_640_640.onnx")
-    parser.add_argument("--docs", type=Path, help="the docs folder, whose table and plot are then rewritten")
+    parser.add_argument("--weights", type=Path, help=f"a folder with {', '.join(NETWORKS.values())}")
+    parser.add_argument("--peer-python", help="a Python with OpenCV 4 and dlib")
+    parser.add_argument("--write", action="store_true", help="rewrite the tables and the plot in the docs")
     options = parser.parse_args()
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as scratch:
+    with use_cores(1), tempfile.TemporaryDirectory() as scratch:
         rows = [row for trial in TRIALS for row in measure(trial, options, Path(scratch))]
-    print(table(rows))
-    if options.docs:
-        page = options.docs / "performance.md"
-        before, _, after = page.read_text().split(TABLE_MARK)
-        page.write_text(TABLE_MARK.join([before, f"\n\n{table(rows)}\n\n", after]))
-        plot(rows, options.docs / "images/speed-and-accuracy.png")
+    pages.publish("docs/performance.md", "benchmarks.peers", table(rows), options.write)
+    pages.publish("README.md", "benchmarks.peers", headlines(rows), options.write)
+    if options.write:
+        plot(rows, pages.ROOT / "docs/images/speed-and-accuracy.png")
 
 
 if __name__ == "__main__":

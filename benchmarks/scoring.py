@@ -14,6 +14,7 @@ from detector.scanning import boxes as geometry
 PERSON_ASPECT = 0.41
 RESIZES = (0.65, 0.8, 0.9, 1.0, 1.12, 1.3)
 SHIFTS = (-0.1, 0.0, 0.1)
+FITTED_IMAGES = 150
 Adjustment = tuple[float, float, float]
 
 
@@ -40,7 +41,12 @@ def matches_of(
         return geometry.around(centre, size[:, 1:] * (PERSON_ASPECT, 1) if people else size)
 
     return [
-        match(reshaped(rows[:, :4], *adjustment), rows[:, 4], reshaped(image.xyxy[~image.ignored], 1, 1, 0))
+        match(
+            reshaped(rows[:, :4], *adjustment),
+            rows[:, 4],
+            reshaped(image.xyxy[~image.ignored], 1, 1, 0),
+            image.xyxy[image.ignored],
+        )
         for rows, image in zip(found, images, strict=True)
     ]
 
@@ -48,8 +54,12 @@ def matches_of(
 def fitted_matches(found: list[np.ndarray], images: list[LabelledImage], people: bool) -> list[Matches]:
     """With the one resize and vertical shift of all boxes that suits the set's way of drawing them."""
     grid = itertools.product((1.0,) if people else RESIZES, RESIZES, SHIFTS)
-    trials = (matches_of(found, images, people, adjustment) for adjustment in grid)
-    return max(trials, key=lambda matches: Curve(matches).average_precision())
+    sample = slice(None, None, len(images) // FITTED_IMAGES + 1)
+    best = max(
+        grid,
+        key=lambda tried: Curve(matches_of(found[sample], images[sample], people, tried)).average_precision(),
+    )
+    return matches_of(found, images, people, best)
 
 
 def calibration_error(matches: list[Matches]) -> float:

@@ -45,8 +45,9 @@ LAYERS = tuple(Layer(stride, (index,)) for index, stride in enumerate((8, 16, 32
 LOGIT_AT_ZERO, LOGITS_PER_MARGIN = -0.5, 2.0
 """They put the network's logits on the scale of a machine's margin."""
 
-LEAST_SIDE = 288
-PLAN = JointPlan(pooling=Pooling(grid=3, span=1.2, centre_weight=2.0), centres=300, samples=(20_000, 20_000))
+PLAN = JointPlan(
+    pooling=Pooling(grid=3, span=1.2, centre_weight=2.0), centres=300, width=1.0, samples=(20_000, 20_000)
+)
 CLASSIFIERS = {
     "least squares with a hinge": None,
     "SVM": "svm:centres=400",
@@ -72,8 +73,8 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    "person": Recipe(PERSON, 0, ("voc", "coco"), 40, 36, Scales(30, 300, 3, 60, 400, LEAST_SIDE), 0.5, 1.0),
-    "face": Recipe(FACE, 1, ("wider", "voc"), 20, 13, Scales(15, 180, 3, 36, 180, LEAST_SIDE), 0.35, 0.8),
+    "person": Recipe(PERSON, 0, ("voc", "coco"), 40, 36, Scales(30, 300, 3, 60, 400, 320), 0.5, 1.0),
+    "face": Recipe(FACE, 1, ("wider", "voc"), 20, 13, Scales(15, 180, 3, 36, 180, 224), 0.35, 0.8),
 }
 
 
@@ -122,7 +123,7 @@ def crown_to_chin(model: Detector, data: Path) -> np.ndarray:
     shares = []
     for image in read_dataset(data / "face-scenes/train/annotations.json").images[::4]:
         found = model.detect(image.read(), 0.5, 40).xyxy
-        ours, theirs = geometry.overlapping_pairs(found, image.xyxy, 0.5)
+        ours, theirs = np.nonzero(geometry.iou(found, image.xyxy) > 0.5)
         shares.append(
             (image.xyxy[theirs] - found[ours]) * (-1, -1, 1, 1) / np.tile(geometry.sizes(found[ours]), 2)
         )

@@ -10,8 +10,10 @@ import typer
 
 from detector.base.errors import DetectorError
 from detector.cli.label_options import DatasetArgument, LabelFrameOption, print_problems
-from detector.cli.messages import printable
+from detector.cli.messages import printable, say
 from detector.cli.progress import terminal_progress
+
+_LONG_RUN = 20  # seconds
 
 
 def _data(flag: str, metavar: str | None, text: str) -> Any:
@@ -42,7 +44,10 @@ def train(
         bool, _data("--no-mirror", None, "An object's mirror image is not of its class.")
     ] = False,
     rotate: Annotated[
-        float | None, _data("--rotate", "DEGREES", "Also learn objects turned this far either way.")
+        float | None,
+        _data(
+            "--rotate", "DEGREES", "Also learn objects turned this far either way; 180 if seen from above."
+        ),
     ] = None,
     label_frame: LabelFrameOption = None,
     feature_map: Annotated[
@@ -52,7 +57,9 @@ def train(
         ),
     ] = None,
     window: Annotated[str | None, _stage("WxH", "The size, in pixels, at which it sees an object.")] = None,
-    features: Annotated[str | None, _stage("SPEC", "Its representation, such as equalize+haar.")] = None,
+    features: Annotated[
+        str | None, _stage("SPEC", "network, for a hub model; or a representation such as equalize+haar.")
+    ] = None,
     classifier: Annotated[str | None, _stage("SPEC", "nystroem, svm, vcc or acc, with any settings.")] = None,
     kernel: Annotated[str | None, _stage("SPEC", "Such as gaussian or polynomial:degree=2.")] = None,
     select: Annotated[int | None, _stage("N", "Keep only the N most useful features.")] = None,
@@ -92,6 +99,7 @@ def train(
             seed=seed,
             jobs=jobs,
             progress=progress,
+            announce=_announce,
         )
     model.save(out)
     print_problems([problem for problem in model.training["problems"] if problem not in data.problems])
@@ -105,6 +113,12 @@ def train(
     for sentence in model.training["advice"]:
         typer.echo(printable(sentence))
     typer.echo(printable(f"Saved {out}. Use it with: detector detect PHOTOS --model {shlex.quote(str(out))}"))
+
+
+def _announce(seconds: float) -> None:
+    if seconds >= _LONG_RUN:
+        length = f"{seconds / 60:.0f} minutes" if seconds >= 100 else f"{round(seconds, -1):.0f} seconds"
+        say(f"Training will take about {length}.")
 
 
 def parse_window(text: str | None) -> tuple[int, int] | None:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detector.evaluation.neighbours import Overlap, close_pairs
 from detector.scanning.boxes import covered, iou
+from detector.scanning.neighbours import Overlap, close_pairs
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detector.evaluation.neighbours import neighbours_of_each
 from detector.evaluation.results import ClassResult
 from detector.io.dataset import LabelledImage
 from detector.scanning.boxes import covered, iou
+from detector.scanning.neighbours import neighbours_of_each
 
 UNLABELLED = "nothing is labelled here"
 _NEAR = 0.2  # the IoU from which a box is taken to aim at an object

@@ -36,8 +36,8 @@ def _build(model: Detector) -> tuple[Graph, dict[str, Signature]]:
     component, *others = model._components
     if not isinstance(component, JointComponent):
         raise NotExportableError(
-            f"its class {component.label!r} scans the map {component.templates[0].feature_map} with templates; "
-            "train it with --map learned"
+            f"its class {component.label!r} scans the map {component.templates[0].feature_map} "
+            "with templates; train it with --map learned"
         )
     if others:
         raise NotExportableError("it combines several models; export each on its own")

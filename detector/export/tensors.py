@@ -1,4 +1,4 @@
-"""A graph's values with Python's operators, so that the exported steps read like the ones that they mirror."""
+"""A graph's values with Python's operators, so that exported steps read like those that they mirror."""
 
 from dataclasses import dataclass
 from typing import Any

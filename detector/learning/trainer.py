@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from detector.io.dataset import UNNAMED, Dataset
 from detector.io.files import find_images
 from detector.io.images import ImageSource
 from detector.io.labels.reading import DatasetSource, read_dataset
-from detector.learning import advice
+from detector.learning import advice, duration
 from detector.learning.backgrounds import stock_backgrounds
 from detector.learning.joint.choices import learn_with_choices
 from detector.learning.joint.maps import make_maps
@@ -53,6 +53,7 @@ def train(
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress = silent,
+    announce: Callable[[float], None] | None = None,
 ) -> Detector:
     """Learn to find the labelled classes. The same data, options and seed give the same model.
 
@@ -70,6 +71,7 @@ def train(
         label_frame: see `detector train --help`.
         jobs: the number of threads. Default: one for each core.
         progress: called with a phase's name, the steps done and the steps in all.
+        announce: called once, before the work starts, with about how many seconds it will take.
 
     Raises:
         DetectorError: if the data or an option cannot be used; the message says why.
@@ -89,8 +91,12 @@ def train(
         data = _with_crops(data, crops, wanted)
     if joint_plan and maps and (map or _has_context(data, wanted)):
         joint_plan = dataclasses.replace(joint_plan, seed=seed)
-        return _train_jointly(data, wanted, maps, joint_plan, backgrounds, partial_labels, jobs, progress)
+        return _train_jointly(
+            data, wanted, maps, joint_plan, backgrounds, partial_labels, jobs, progress, announce
+        )
     plan = plan or plan_for(*options)
+    if announce:
+        announce(duration.cascade_seconds(len(wanted), jobs))
     return train_to_plan(data, wanted, plan, backgrounds, partial_labels, seed, jobs, progress)
 
 
@@ -108,8 +114,9 @@ def _train_jointly(
     partial_labels: bool,
     jobs: int | None,
     progress: Progress,
+    announce: Callable[[float], None] | None,
 ) -> Detector:
-    problems, notes = list(dataset.problems), []
+    problems, notes = list(dataset.problems), list[str]()
     empty_scenes = _background_scenes(backgrounds, problems)
     with use_cores(jobs):
         scenes = readable(scenes_of(dataset, labels, partial_labels, problems), problems)
@@ -124,6 +131,8 @@ def _train_jointly(
         if _lacks_negatives(scenes):
             scenes += [background_scene(image) for image in stock_backgrounds()]
             notes += map(advice.lack_of_backgrounds, objects)
+        if announce:
+            announce(duration.joint_seconds(scenes, len(objects), maps, plan, jobs))
         component, held_out, verdict = learn_with_choices(
             scenes, list(objects), maps, plan, lambda share: progress("Training", int(100 * share), 100)
         )

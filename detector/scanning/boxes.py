@@ -34,18 +34,6 @@ def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return shared / np.maximum(sizes(a).prod(1)[:, None] + sizes(b).prod(1) - shared, 1e-9)
 
 
-def overlapping_pairs(a: np.ndarray, b: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
-    """The indices in `a` and in `b` of the pairs whose overlap exceeds `least`, without one huge table."""
-    order, pairs = np.argsort(a[:, 1]), [np.zeros((2, 0), int)]
-    for start in range(0, len(a), 256):
-        rows = order[start : start + 256]
-        near = np.flatnonzero((b[:, 1] < a[rows, 3].max()) & (b[:, 3] > a[rows[0], 1]))
-        mine, theirs = np.nonzero(iou(a[rows], b[near]) > least)
-        pairs.append(np.stack([rows[mine], near[theirs]]))
-    first, second = np.hstack(pairs)
-    return first, second
-
-
 def covered(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(n, m) share of each box of `a` that lies inside each box of `b`."""
     return _shared_area(a, b) / np.maximum(sizes(a).prod(1)[:, None], 1e-9)

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from detector.scanning.boxes import overlapping_pairs
+from detector.scanning.boxes import iou
 from detector.scanning.detections import Detections
+from detector.scanning.neighbours import close_pairs
 
 SAME_OBJECT_OVERLAP = 0.3
 
@@ -41,7 +42,7 @@ def _better_of(first: Detections, second: Detections) -> Detections:
         beaten = np.zeros(len(own), bool)
         for label in np.unique(own.labels):
             rows, rivals = np.flatnonzero(own.labels == label), other[other.labels == label]
-            mine, theirs = overlapping_pairs(own.xyxy[rows], rivals.xyxy, SAME_OBJECT_OVERLAP)
+            mine, theirs, _ = close_pairs(own.xyxy[rows], rivals.xyxy, iou, SAME_OBJECT_OVERLAP)
             better = np.greater if own is first else np.greater_equal
             beaten[rows[mine[better(rivals.scores[theirs], own.scores[rows[mine]])]]] = True
         kept.append(own[~beaten])

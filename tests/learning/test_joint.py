@@ -1,5 +1,6 @@
 import dataclasses
 import warnings
+from unittest import mock
 
 import cv2
 import networks
@@ -60,7 +61,7 @@ def test_size_limits_override_the_sizes_of_training(joint_model):
 )
 def test_sizes_are_relative_or_in_pixels_as_the_data_says(height_of, relative):
     scenes = [Scene("", side, side, np.array([[0, 0, 30, height_of(side)]])) for side in range(300, 900, 50)]
-    sizes = sizing.choose_sizes(scenes)
+    sizes = sizing.choose_sizes(scenes, JointPlan())
     low, high = sizes.for_image(3000, 3000)
     assert sizes.relative == relative and low < height_of(3000) < high < 4 * low
 
@@ -117,7 +118,7 @@ def test_boxes_follow_their_objects_through_a_view(number):
 def test_a_view_is_not_computed_again(monkeypatch):
     image, boxes, _ = shapes.scene(7)
     scene, plan = Scene(image, *image.shape[1::-1], boxes, classes=np.zeros(2, int)), JointPlan()
-    sizes = sizing.choose_sizes([scene])
+    sizes = sizing.choose_sizes([scene], plan)
     viewer = Viewer([learned_map()], sizes, sizing.choose_scales([scene], sizes, plan)[0], plan)
     first = viewer.view(scene, 3, 0)
     monkeypatch.setattr(learned_map(), "grids", None)
@@ -146,3 +147,26 @@ def test_validation_chooses_cells_and_advises_turns_only_for_a_clear_gain(monkey
         assert maps == (["learned", "cells"] if cells == 0.9 else ["learned"])
         assert verdict.turns == pytest.approx(0.2 if turns == 0.9 else 0)
     assert calls == [20, 20, 20, 25, 30]
+
+
+def test_the_length_of_a_run_is_announced_before_any_work():
+    class AnnouncedError(Exception):
+        pass
+
+    def estimate(count, **options):
+        def announce(seconds):
+            raise AnnouncedError(seconds)
+
+        with pytest.raises(AnnouncedError) as stop:
+            detector.train(shapes.scenes(1) * count, announce=announce, progress=pytest.fail, **options)
+        return stop.value.args[0]
+
+    with mock.patch("timeit.repeat", return_value=[0.003]):
+        assert 0 < estimate(10) < estimate(2000) < estimate(2000, classifier="vcc")
+        assert estimate(10) < estimate(10, map="cells")
+
+
+def test_full_rotation_finds_objects_on_their_side(quick_training):
+    model = detector.train(shapes.scenes(12, heights=(18, 22), aspect=3), rotate=180)
+    for image, boxes, labels in shapes.scenes(3, first_seed=100, heights=(18, 22), aspect=3):
+        assert_best_are_right(model, [(image.transpose(1, 0, 2), boxes[:, [1, 0, 3, 2]], labels)])

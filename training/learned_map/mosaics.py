@@ -41,7 +41,7 @@ class Mosaics:
 
 
 def _layout(random: np.random.Generator) -> list[tuple[int, int, int, int]]:
-    x, y = (int(cut) for cut in random.integers(0.33 * SIDE, 0.67 * SIDE, 2))
+    x, y = (int(cut) for cut in random.integers(int(0.33 * SIDE), int(0.67 * SIDE), 2))
     layouts = (
         [(0, 0, SIDE, SIDE)],
         [(0, 0, x, SIDE), (x, 0, SIDE, SIDE)],

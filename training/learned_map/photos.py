@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from defusedxml import ElementTree
@@ -40,7 +41,7 @@ class Photo:
         return zlib.crc32(self.path.stem.encode()) % VALIDATION_ONE_IN == 0
 
 
-def object_rows(boxes: np.ndarray | list, classes: object, ignored: object = False) -> np.ndarray:
+def object_rows(boxes: np.ndarray | list, classes: Any, ignored: Any = False) -> np.ndarray:
     rows = np.full((len(boxes), 16), np.nan, np.float32)
     rows[:, BOX], rows[:, CLASS], rows[:, IGNORED] = np.reshape(boxes, (-1, 4)), classes, ignored
     return rows

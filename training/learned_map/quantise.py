@@ -148,7 +148,7 @@ def main(state: Path, out: Path) -> None:
         name: np.vstack([layer.weight.detach().numpy().T * step, layer.bias.detach().numpy()])
         for name, layer in (("dense", network.dense), ("landmarks", network.landmarks))
     }
-    outputs["dense"] *= np.tile(np.float32([1, *[DISTANCE_UNIT] * 4]), KINDS)
+    outputs["dense"] *= np.tile([1, *[DISTANCE_UNIT] * 4], KINDS)
     safetensors.numpy.save_file(
         {k: np.ascontiguousarray(v) for k, v in outputs.items()}, state.parent / "outputs.safetensors"
     )

@@ -44,7 +44,7 @@ class _Original:
 def _informative(maps: list[Tensor], count: int) -> Tensor:
     """Greedily, the channels from which the most variance of all these maps can be predicted."""
     covariances = [torch.cov(x.relu().transpose(0, 1).flatten(1)).double() for x in maps]
-    left, chosen = sum(c / c.trace() for c in covariances), []
+    left, chosen = torch.stack([c / c.trace() for c in covariances]).sum(0), []
     for _ in range(count):
         best = int((left.square().sum(0) / left.diag().clamp(min=1e-9)).argmax())
         left = left - torch.outer(left[best], left[best]) / left[best, best]

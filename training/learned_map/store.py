@@ -97,6 +97,8 @@ def _complete(photo: Photo, image: np.ndarray, faces_in: FaceTeacher, people_in:
 def _shrink(photo: Photo) -> np.ndarray:
     """The photo's pixels at the size to store. Its objects are scaled to match."""
     image = cv2.imread(str(photo.path), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+    if image is None:
+        raise SystemExit(f"Cannot read {photo.path}.")
     zoom = STORED_SIDE / max(image.shape)
     if photo.source == "wider" and len(photo.objects):
         zoom = max(zoom, STORED_FACE / max(float(np.median(geometry.sizes(photo.objects[:, BOX])[:, 1])), 1))

@@ -123,7 +123,7 @@ def train(work: Path, name: str, steps: int, backbone_rate: float, validate_ever
                 {"step": step, "states": [part.state_dict() for part in parts]}, path.with_suffix(".new")
             )
             path.with_suffix(".new").replace(path)
-            line = {"step": step, "seconds": round(time.monotonic() - started)}
+            line: dict[str, object] = {"step": step, "seconds": round(time.monotonic() - started)}
             line |= {"losses": [round(float(value) / SAVE_EVERY, 3) for value in total]}
             line |= validate(average, store) if step % validate_every == 0 or step == steps else {}
             print(json.dumps(line), flush=True)
@@ -134,7 +134,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--name", default="network", help="the state is saved as WORK/NAME.pt")
-    parser.add_argument("--steps", type=int, default=30_000)
+    parser.add_argument("--steps", type=int, default=22_500)
     parser.add_argument("--backbone-rate", type=float, default=0.004)
     parser.add_argument("--validate-every", type=int, default=2_000)
     parser.add_argument("--threads", type=int, default=1)

@@ -23,6 +23,7 @@ from detector.learning.shapes import choose_overlap_limits
 from detector.scanning import boxes as geometry
 from detector.scanning.joint.component import JointClass, JointComponent
 from detector.scanning.joint.scan import Scored
+from detector.scanning.neighbours import close_pairs
 from detector.scanning.suppression import RIVAL_OVERLAP
 
 LOWEST_PROPOSAL = -0.9
@@ -39,7 +40,7 @@ Report = Callable[[float], None]
 def learn(
     scenes: Sequence[Scene], labels: Sequence[str], maps: Sequence[GridMap], plan: JointPlan, report: Report
 ) -> tuple[JointComponent, Figures]:
-    sizes = sizing.choose_sizes(scenes)
+    sizes = sizing.choose_sizes(scenes, plan)
     scales, typical_side = sizing.choose_scales(scenes, sizes, plan)
     viewer = Viewer(maps, sizes, scales, plan)
     jobs = _view_jobs(scenes, len(labels), plan)
@@ -116,6 +117,17 @@ def learn(
     return calibrate(component, trials, _images_by_class(scenes, len(labels)))
 
 
+def zoomed_pixels(scenes: Sequence[Scene], plan: JointPlan) -> float:
+    """About how many pixels go through the feature maps."""
+    sizes = sizing.choose_sizes(scenes, plan)
+    viewer = Viewer((), sizes, sizing.choose_scales(scenes, sizes, plan)[0], plan)
+    return _repeats(scenes, plan) * sum(map(viewer.pixels, scenes))
+
+
+def _repeats(scenes: Sequence[Scene], plan: JointPlan) -> int:
+    return max(round(plan.views / len(scenes)), 2)
+
+
 def _images_by_class(scenes: Sequence[Scene], class_count: int) -> np.ndarray:
     return np.bincount(np.concatenate([np.unique(scene.classes) for scene in scenes]), minlength=class_count)
 
@@ -130,10 +142,9 @@ def _view_jobs(scenes: Sequence[Scene], class_count: int, plan: JointPlan) -> li
     ranked.sort(key=lambda entry: entry[:2])
     folds = np.array([(rank + rarest) % plan.folds for rank, rarest, _ in ranked])
     folds = np.unique(folds, return_inverse=True)[1] * (counts.sum() >= plan.folds)
-    repeats = max(round(plan.views / len(scenes)), 2)
     return [
         (entry[2], number, int(fold))
-        for number in range(repeats)
+        for number in range(_repeats(scenes, plan))
         for entry, fold in zip(ranked, folds, strict=True)
     ]
 
@@ -163,7 +174,7 @@ def _are_exclusive(scenes: Sequence[Scene]) -> bool:
     """False if the labels often put some class on the same box as another."""
     shared = [np.zeros(0, int)]
     for scene in scenes:
-        first, second = geometry.overlapping_pairs(scene.objects, scene.objects, RIVAL_OVERLAP)
+        first, second, _ = close_pairs(scene.objects, scene.objects, geometry.iou, RIVAL_OVERLAP)
         shared.append(scene.classes[first[scene.classes[first] != scene.classes[second]]])
     counts = np.bincount(np.concatenate([scene.classes for scene in scenes]))
     return bool((np.bincount(np.concatenate(shared), minlength=len(counts)) <= 0.1 * counts + 1).all())

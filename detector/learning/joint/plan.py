@@ -37,8 +37,7 @@ class JointPlan:
     classifier: str | None = None
     kernel: str = "gaussian"
     views: int = 80
-    octaves: tuple[float, float] = (-0.5, 0.3)
-    small_room: float = 1.0
+    octaves: tuple[float, float] = (-0.7, 0.3)
     pixels: int = 310_000
     object_sides: tuple[float, float] = (36, 80)
     zoom_ratio: float = 2.0
@@ -51,9 +50,9 @@ class JointPlan:
     samples: tuple[int, int] = (9_000, 40_000)
     pooling: Pooling = field(default_factory=Pooling)
     centres: int = 800
-    width: float = 1.0
+    width: float = 2.0
     ridge: float = 3e-5
     refiner_ridge: float = 1e-3
-    linear_share: float = 0.3
+    linear_share: float = 0.4
     folds: int = 4
     seed: int = 0

@@ -1,6 +1,7 @@
 """What the labelled boxes say about the sizes to search and the zooms to use."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,12 +14,15 @@ from detector.scanning.stage import UNLIMITED
 BAND_OVERLAP = 1.2
 """Each zoom also looks for objects this much beyond its share of the sizes."""
 
+SMALL_ROOM = 1.2
+"""New images will hold objects this much smaller than the small ones among a few labelled."""
+
 CLEARLY_STEADIER = 0.85
 WINDOW_REACH = 3.2
 """The outer cells of a window lie a typical object's side over this from its centre."""
 
 
-def choose_sizes(scenes: list[Scene]) -> Sizes:
+def choose_sizes(scenes: Sequence[Scene], plan: JointPlan) -> Sizes:
     """Relative to the image, unless heights in pixels are clearly steadier. Crops say little of scale."""
     holders = [scene for scene in scenes if len(scene.objects)]
     whole = [scene for scene in holders if not scene.is_crop]
@@ -29,12 +33,15 @@ def choose_sizes(scenes: list[Scene]) -> Sizes:
     side = float(np.median([mean_side(scene) for scene in whole]))
     relative = bool(np.log(heights).std() >= CLEARLY_STEADIER * np.log(heights / sides).std())
     heights = heights * side / sides if relative else heights
+    if plan.rotate > 45:  # a turned object is as high as it was wide
+        shapes = np.vstack([geometry.sizes(scene.objects) for scene in whole])
+        heights = np.concatenate([heights, heights * shapes[:, 0] / shapes[:, 1]])
     room = 1.2 + min(float(np.log(heights).std()), 0.5) / 2 + 2 / math.sqrt(len(heights) + 4)
     low, high = float(np.quantile(heights, 0.02)) / room, float(heights.max()) * room
     return Sizes(low, high, relative, side, float(sides.min()), float(sides.max()))
 
 
-def choose_scales(scenes: list[Scene], sizes: Sizes, plan: JointPlan) -> tuple[Scales, float]:
+def choose_scales(scenes: Sequence[Scene], sizes: Sizes, plan: JointPlan) -> tuple[Scales, float]:
     """The scales, and the mean side of a typical object at its own zoom."""
     holders = [scene for scene in scenes if len(scene.objects)]
     holders = [scene for scene in holders if not scene.is_crop] or holders
@@ -42,7 +49,7 @@ def choose_scales(scenes: list[Scene], sizes: Sizes, plan: JointPlan) -> tuple[S
         [geometry.sizes(s.objects) * sizes.low / sizes.for_image(s.width, s.height)[0] for s in holders]
     )
     sides = np.sqrt(shapes.prod(1))
-    small = float(np.quantile(sides, 0.1)) / plan.small_room
+    small = float(np.quantile(sides, 0.1)) / SMALL_ROOM
     least, most = plan.object_sides
     affordable = math.sqrt(plan.pixels) / float(np.median([mean_side(scene) for scene in holders]))
     zoom = min(most / small, max(affordable, least / 2 / small), LARGEST_ZOOM)
@@ -51,7 +58,7 @@ def choose_scales(scenes: list[Scene], sizes: Sizes, plan: JointPlan) -> tuple[S
     zoom = 2 ** (math.floor(4 * math.log2(zoom * reference / 554.25) + 0.1) / 4) * 554.25 / reference
     start = max(small * zoom, least)
     smallest, largest = start / BAND_OVERLAP, start * plan.zoom_ratio * BAND_OVERLAP
-    coarsest = largest * float(np.median(shapes[:, 1] / sides))
+    coarsest = largest * (1 if plan.rotate > 45 else float(np.median(shapes[:, 1] / sides)))
     return Scales(sizes.low * zoom, coarsest, plan.zoom_ratio, smallest, largest), start * math.sqrt(
         plan.zoom_ratio
     )

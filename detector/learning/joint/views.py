@@ -78,7 +78,7 @@ class Viewer:
 
     def view(self, scene: Scene, number: int, fold: int) -> View:
         """The scene's view of this number. It depends on no other scene, and view 0 is the plain one."""
-        seed = zlib.crc32(np.array([self.plan.seed, number, scene.width, scene.height, *scene.objects.flat]))
+        seed = zlib.crc32(np.array([self.plan.seed, number, scene.width, scene.height, *scene.objects.flat]).data)
         random = np.random.default_rng(seed)
         zooms = self._zooms(scene)
         resize = 2 ** random.uniform(*self.plan.octaves) if number else 1.0

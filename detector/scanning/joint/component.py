@@ -99,7 +99,9 @@ class JointComponent:
             Pooling.from_record(get(record, "pooling", dict)),
             decisions,
             get_array(record, "refiner", (decisions.dimension + 1, 4)),
-            *(get_float(record, key, 0, 1) for key in ("linear_share", "overlap", "nesting")),
+            get_float(record, "linear_share", 0, 1),
+            get_float(record, "overlap", 0, 1),
+            get_float(record, "nesting", 0, 1),
             get(record, "exclusive", bool),
         )
         component._try_on_blank_image()

@@ -22,8 +22,8 @@ class Pooling:
         centre_weight: the factor on the proposing cell's vector.
     """
 
-    grid: int = 4
-    span: float = 1.2
+    grid: int = 3
+    span: float = 1.35
     centre_weight: float = 1.0
 
     @cached_property

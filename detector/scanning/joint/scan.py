@@ -92,14 +92,26 @@ def _scan_tile(
 ) -> list[Scored]:
     layers = [(layer(grids), layer.stride) for layer in component.layers]
     proposals = propose(component.proposer, layers, tile, zoom, exhaustive)
-    scorers, share = [kind.scorer for kind in component.classes], 0 if exhaustive else component.linear_share
-    scored = []
-    for start in range(0, max(len(proposals.cells), 1), CANDIDATES_AT_ONCE):
-        part = proposals.take(slice(start, start + CANDIDATES_AT_ONCE))
-        features = pool(component.pooling, layers, part)
-        scores = share * part.scores[:, scorers] + (1 - share) * component.decisions(features)
-        scored.append(Scored(refine(in_image(part.shapes, tile), features, component.refiner), scores))
-    return scored
+    share = 0 if exhaustive else component.linear_share
+    return [
+        _score_proposals(
+            component, layers, proposals.take(slice(start, start + CANDIDATES_AT_ONCE)), tile, share
+        )
+        for start in range(0, max(len(proposals.cells), 1), CANDIDATES_AT_ONCE)
+    ]
+
+
+def _score_proposals(
+    component: JointComponent,
+    layers: Sequence[tuple[np.ndarray, int]],
+    proposals: Proposals,
+    tile: Tile,
+    share: float,
+) -> Scored:
+    features = pool(component.pooling, layers, proposals)
+    linear = proposals.scores[:, [kind.scorer for kind in component.classes]]
+    shapes = refine(in_image(proposals.shapes, tile), features, component.refiner)
+    return Scored(shapes, share * linear + (1 - share) * component.decisions(features))
 
 
 def propose(

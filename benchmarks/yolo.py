@@ -1,0 +1,113 @@
+"""AP against training time, beside a COCO-pretrained YOLOv5n that is fine-tuned on the same twenty images.
+
+python -m benchmarks.yolo DATA [SET...] --peer-python ENV/bin/python --weights yolov5n.pt
+
+The peer trains on one thread, and its processor time is halved, as if a second core doubled its speed. Its
+start-up is not counted, and ours is. Its results are kept in --saved, since they take ten minutes a set.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from benchmarks import classes, pages
+from detector.evaluation.curves import Curve
+from detector.evaluation.matching import match
+from detector.io.labels.reading import read_dataset
+from detector.model import load
+from detector.scanning import boxes as geometry
+
+SECONDS = (15, 60, 150, 300)
+CORES = 2
+
+
+def fine_tune(folder: Path, options: argparse.Namespace) -> list[float]:
+    """The peer's mean AP after each of SECONDS."""
+    training, test = (
+        read_dataset(folder / "train/twenty.json"),
+        read_dataset(folder / "test/annotations.json"),
+    )
+    labels = list(training.counts())
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in ("images", "labels"):
+            Path(scratch, part).mkdir()
+        for number, image in enumerate(training.images):
+            picture = Image.fromarray(image.read())
+            picture.save(f"{scratch}/images/{number}.png")
+            boxes = geometry.clip(image.xyxy, *picture.size) / np.tile(picture.size, 2)
+            kinds = [labels.index(label) for label in image.labels]
+            np.savetxt(
+                f"{scratch}/labels/{number}.txt",
+                np.column_stack([kinds, geometry.centres(boxes), geometry.sizes(boxes)]),
+                "%g",
+            )
+        job = {
+            "folder": f"{scratch}/images",
+            "classes": len(labels),
+            "weights": str(options.weights),
+            "test": [str(image.source) for image in test.images],
+            "cores": CORES,
+            "seconds": SECONDS,
+        }
+        command = [options.peer_python, "-P", Path(__file__).with_name("yolo_runner.py")]
+        results = json.loads(
+            subprocess.check_output(command, input=json.dumps(job), text=True).splitlines()[-1]
+        )
+
+    def precision(found: list[np.ndarray], kind: int) -> float:
+        own = [(rows[rows[:, 5] == kind], image) for rows, image in zip(found, test.images, strict=True)]
+        return Curve(
+            [match(rows[:, :4], rows[:, 4], image.objects(labels[kind])) for rows, image in own]
+        ).average_precision()
+
+    steps = [[np.array(rows).reshape(-1, 6) for rows in result["found"]] for result in results]
+    return [float(np.mean([precision(found, kind) for kind in range(len(labels))])) for found in steps]
+
+
+def ours(folder: Path) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        cost = classes.train([str(folder / "train/twenty.json"), f"--out={scratch}/model"])
+        figures = classes.score(load(f"{scratch}/model"), folder / "test/annotations.json")
+    return cost["seconds"], float(np.mean([own["ap"] for own in figures.values()]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("sets", nargs="*", default=classes.TWENTY)
+    parser.add_argument("--peer-python", required=True)
+    parser.add_argument("--weights", type=Path, required=True)
+    parser.add_argument("--saved", type=Path, default=Path("build/yolo"))
+    parser.add_argument("--write", action="store_true", help="rewrite the table and the plot in the docs")
+    options, rows = parser.parse_intermixed_args(), []
+    options.saved.mkdir(parents=True, exist_ok=True)
+    figure = Figure(figsize=(3.4 * len(options.sets), 3), layout="constrained")
+    for name, axes in zip(options.sets, figure.subplots(1, len(options.sets), squeeze=False)[0], strict=True):
+        saved = options.saved / f"{name}.json"
+        if not saved.exists():
+            saved.write_text(json.dumps(fine_tune(options.data / name, options)))
+        peer, (seconds, precision) = json.loads(saved.read_text()), ours(options.data / name)
+        rows.append((name, f"{precision:.3f} in {seconds:.0f} s", *(f"{value:.3f}" for value in peer)))
+        axes.plot(SECONDS, peer, "o-", color="#475569", label="YOLOv5n")
+        axes.plot(seconds, precision, "o", color="#c2410c", label="kernel-detector")
+        axes.set(
+            title=name, xscale="log", xlim=(2, 400), ylim=(0, 1.03), xlabel="seconds of training", ylabel="AP"
+        )
+        axes.grid(alpha=0.3)
+    figure.axes[0].legend(loc="lower right")
+    table = pages.table(
+        ("set", "kernel-detector", *(f"YOLOv5n after {seconds} s" for seconds in SECONDS)), rows
+    )
+    pages.publish("docs/training.md", "benchmarks.yolo", table, options.write)
+    if options.write:
+        figure.savefig(pages.ROOT / "docs/images/beside-yolo.png", dpi=110)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,1 +1,0 @@
-"""Converters from public photo collections to the training sets described in data/SOURCES.md."""
