@@ -6,7 +6,6 @@ from typing import Self
 
 import cv2
 import numpy as np
-import scipy.sparse
 
 from detector.base.records import Record, get, get_array, get_int, require
 
@@ -15,6 +14,9 @@ STEADYING = 1.0
 
 MOST_CHANNELS = 128
 """OpenCV 5 resizes no more."""
+
+
+_CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 
 
 def normalised(grid: np.ndarray) -> np.ndarray:
@@ -73,15 +75,9 @@ def interpolate(values: np.ndarray, points: np.ndarray) -> np.ndarray:
     """A layer's vectors at (n, 2) points, in cells from its corner. Beyond it, its edges repeat."""
     rows, columns, channels = values.shape
     last = np.array([columns - 1, rows - 1])
-    points = np.clip(points - 0.5, 0, last)
+    points = np.minimum(np.maximum(points - 0.5, 0), last)
     low = points.astype(np.int32)
-    (x0, y0), (x1, y1), (right, down) = (
-        low.T,
-        np.minimum(low + 1, last).T,
-        (points - low).T.astype(np.float32),
-    )
-    cells = np.stack([y0 * columns + x0, y0 * columns + x1, y1 * columns + x0, y1 * columns + x1], 1)
-    shares = np.stack([(1 - right) * (1 - down), right * (1 - down), (1 - right) * down, right * down], 1)
-    starts = np.arange(0, cells.size + 1, 4)
-    matrix = scipy.sparse.csr_array((shares.ravel(), cells.ravel(), starts), (len(points), rows * columns))
-    return matrix @ values.reshape(-1, channels)
+    cells = np.minimum(low[:, None] + _CORNERS, last) @ (1, columns)
+    nearness = np.abs(1 - _CORNERS - (points - low)[:, None]).astype(np.float32)
+    shares = nearness[..., 0] * nearness[..., 1]
+    return (shares[:, None] @ values.reshape(-1, channels).take(cells, axis=0))[:, 0]

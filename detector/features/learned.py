@@ -77,7 +77,9 @@ class CellGrid:
     strides = (8,)
 
     def grids(self, image: np.ndarray) -> list[np.ndarray]:
-        cells = cell_maps(cv2.copyMakeBorder(image, BORDER, BORDER, BORDER, BORDER, cv2.BORDER_REPLICATE)[None])[0]
+        cells = cell_maps(
+            cv2.copyMakeBorder(image, BORDER, BORDER, BORDER, BORDER, cv2.BORDER_REPLICATE)[None]
+        )[0]
         rows, columns = (length // 2 for length in cells.shape[:2])
         values = cv2.convertScaleAbs(cells.reshape(2 * rows, -1), alpha=255)
         return [values.reshape(rows, 2, columns, -1).transpose(0, 2, 1, 3).reshape(rows, columns, -1)]

@@ -108,7 +108,7 @@ def test_boxes_follow_their_objects_through_a_view(number):
     image[((x - 60) / 20) ** 2 + ((y - 42) / 11) ** 2 <= 1] = 255
     scene = Scene(image, 140, 90, objects=np.array([[40.0, 31, 80, 53]]), classes=np.array([0]))
     turn = cv2.getRotationMatrix2D((0, 0), 50 * number, 1)[:, :2] * ((-1) ** number, 1)
-    pixels, moved = _warped(scene, 0.4 + 0.3 * number, turn, np.random.default_rng(0))
+    pixels, moved = _warped(scene, image, 0.4 + 0.3 * number, turn, np.random.default_rng(0))
     rows, columns = np.nonzero(pixels[..., 0] > 191)
     np.testing.assert_allclose(
         moved.objects[0], [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=1.2

@@ -39,20 +39,20 @@ class JointPlan:
     views: int = 80
     octaves: tuple[float, float] = (-0.7, 0.3)
     pixels: int = 310_000
-    object_sides: tuple[float, float] = (36, 80)
+    object_sides: tuple[float, float] = (36, 112)
     zoom_ratio: float = 2.0
     channels: int = 96
     whitening: float = 0.5
     windows: int = 5_000
     window_ridge: float = 3e-4
     window_steps: int = 6
-    candidates: float = 60
+    candidates: float = 45
     samples: tuple[int, int] = (9_000, 40_000)
     pooling: Pooling = field(default_factory=Pooling)
     centres: int = 800
     width: float = 2.0
     ridge: float = 3e-5
-    refiner_ridge: float = 1e-3
+    refiner_ridge: float = 5e-3
     linear_share: float = 0.4
     folds: int = 4
     seed: int = 0

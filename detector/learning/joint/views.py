@@ -6,8 +6,8 @@ import math
 import threading
 import zlib
 from collections import OrderedDict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -22,7 +22,7 @@ LARGEST_VIEW = 1024
 """A view of a scene that is larger than this at its finest zoom shows only a part of it."""
 
 LEAST_VISIBLE = 0.6
-REMEMBERED_BYTES = 300 * 2**20
+GRID_BYTES, IMAGE_BYTES = 300 * 2**20, 100 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,28 +45,33 @@ class View:
 
 
 class _Memory:
-    """The latest grids, by the pixels that they came from, so that training again is quick."""
+    """The arrays that were computed last, up to so many bytes. Threads may share it."""
 
-    def __init__(self) -> None:
-        self._grids: OrderedDict[tuple, list[np.ndarray]] = OrderedDict()
-        self._bytes, self._lock = 0, threading.Lock()
+    def __init__(self, room: int) -> None:
+        self._arrays: OrderedDict[Hashable, list[np.ndarray]] = OrderedDict()
+        self._room, self._lock = room, threading.Lock()
 
-    def grids(self, feature_map: GridMap, pixels: np.ndarray) -> list[np.ndarray]:
-        key = (feature_map.identity, pixels.shape, hashlib.sha256(pixels.data).digest())
+    def get(self, key: Hashable, compute: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:
         with self._lock:
-            if key in self._grids:
-                self._grids.move_to_end(key)
-                return self._grids[key]
-        grids = [grid.copy() for grid in feature_map.grids(pixels)]
+            if key in self._arrays:
+                self._arrays.move_to_end(key)
+                return self._arrays[key]
+        arrays = [array.copy() for array in compute()]  # a copy frees the buffer that it may be a part of
         with self._lock:
-            if self._grids.setdefault(key, grids) is grids:
-                self._bytes += sum(grid.nbytes for grid in grids)
-            while self._bytes > REMEMBERED_BYTES:
-                self._bytes -= sum(grid.nbytes for grid in self._grids.popitem(last=False)[1])
-        return grids
+            if self._arrays.setdefault(key, arrays) is arrays:
+                self._room -= sum(array.nbytes for array in arrays)
+            while self._room < 0:
+                self._room += sum(array.nbytes for array in self._arrays.popitem(last=False)[1])
+        return arrays
 
 
-_memory = _Memory()
+_grids = _Memory(GRID_BYTES)
+
+
+def grids_of(feature_map: GridMap, pixels: np.ndarray) -> list[np.ndarray]:
+    """Remembered for the life of the process, so that training again with more images is quick."""
+    key = (feature_map.identity, pixels.shape, hashlib.sha256(pixels.data).digest())
+    return _grids.get(key, lambda: feature_map.grids(pixels))
 
 
 @dataclass(frozen=True)
@@ -75,19 +80,23 @@ class Viewer:
     sizes: Sizes
     scales: Scales
     plan: JointPlan
+    _images: _Memory = field(default_factory=lambda: _Memory(IMAGE_BYTES))
 
     def view(self, scene: Scene, number: int, fold: int) -> View:
         """The scene's view of this number. It depends on no other scene, and view 0 is the plain one."""
-        seed = zlib.crc32(np.array([self.plan.seed, number, scene.width, scene.height, *scene.objects.flat]).data)
+        seed = zlib.crc32(
+            np.array([self.plan.seed, number, scene.width, scene.height, *scene.objects.flat]).data
+        )
         random = np.random.default_rng(seed)
         zooms = self._zooms(scene)
         resize = 2 ** random.uniform(*self.plan.octaves) if number else 1.0
         linear = np.eye(2) if number == 0 else _turn(number, self.plan, random)
-        pixels, altered = _warped(scene, zooms[0].factor * resize, linear, random)
+        (image,) = self._images.get(scene, lambda: [Zoomer(scene.read()).source(zooms[0].factor)[0]])
+        pixels, altered = _warped(scene, image, zooms[0].factor * resize, linear, random)
         zoomer, frames = Zoomer(_exposed(pixels, random) if number else pixels), []
         for zoom in zooms:
             for tile in zoomer.tiles(zoom.factor / zooms[0].factor):
-                grids = [grid for part in self.maps for grid in _memory.grids(part, tile.pixels)]
+                grids = [grid for part in self.maps for grid in grids_of(part, tile.pixels)]
                 frames.append(Frame(tile._replace(pixels=tile.pixels[:0].copy()), zoom, grids))
         return View(altered, frames, fold, seed)
 
@@ -118,9 +127,12 @@ def _turn(number: int, plan: JointPlan, random: np.random.Generator) -> np.ndarr
 
 
 def _warped(
-    scene: Scene, zoom: float, linear: np.ndarray, random: np.random.Generator
+    scene: Scene, image: np.ndarray, zoom: float, linear: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, Scene]:
-    source, unit = Zoomer(scene.read()).source(zoom)
+    """`image` is the scene's own, or one of its halvings."""
+    halved = 2 ** int(math.log2(scene.width / image.shape[1]))
+    source, unit = Zoomer(image).source(zoom * halved)
+    unit *= halved
     extent, linear = np.array([scene.width, scene.height]), linear * zoom
     whole = np.sqrt(linear**2 @ extent**2)
     size = np.clip(whole.round(), 1, LARGEST_VIEW)

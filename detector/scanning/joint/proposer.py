@@ -1,7 +1,7 @@
 """The first stage: linear machines at every cell of a layer."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -13,9 +13,15 @@ LEAST_SIDE = 0.25
 """In cells. It keeps a wild estimate a box."""
 
 
+@cache
 def window_steps(spacing: int) -> np.ndarray:
     """The rows and columns, from a cell, of the cells that its window holds."""
     return (np.indices((3, 3)).reshape(2, -1).T - 1) * spacing if spacing else np.zeros((1, 2), int)
+
+
+def as_points(shapes: np.ndarray) -> np.ndarray:
+    """(n, points, 2), from rows of x then y."""
+    return shapes.reshape(len(shapes), shapes.shape[1] // 2, 2)
 
 
 def windows(values: np.ndarray, cells: np.ndarray, spacing: int) -> np.ndarray:
@@ -53,8 +59,11 @@ class Proposer:
     def scores(self, values: np.ndarray) -> np.ndarray:
         """(scorers, rows, columns), for a (rows, columns, channels) layer."""
         rows, columns, channels = values.shape
+        terms = self._by_step @ values.reshape(-1, channels).T
+        if not self.spacing:
+            return terms.reshape(-1, rows, columns) + self.scorers[-1, :, None, None]
         steps, reach = window_steps(self.spacing), self.spacing
-        terms = (self._by_step @ values.reshape(-1, channels).T).reshape(len(steps), -1, rows, columns)
+        terms = terms.reshape(len(steps), -1, rows, columns)
         total = np.zeros((terms.shape[1], rows + 2 * reach, columns + 2 * reach), np.float32)
         for (top, left), term in zip((reach - steps).tolist(), terms, strict=True):
             total[:, top : top + rows, left : left + columns] += term
@@ -65,7 +74,7 @@ class Proposer:
         shapes = windows(values, cells, self.spacing) @ self.geometry[:-1] + self.geometry[-1]
         shapes[:, :2] *= -1
         shapes[:, 2:4] = np.maximum(shapes[:, 2:4], shapes[:, :2] + LEAST_SIDE)
-        return shapes + np.tile(cells[:, ::-1] + 0.5, shapes.shape[1] // 2)
+        return (as_points(shapes) + (cells[:, None, ::-1] + 0.5)).reshape(shapes.shape)
 
     @cached_property
     def _by_step(self) -> np.ndarray:

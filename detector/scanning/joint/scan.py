@@ -9,7 +9,7 @@ import numpy as np
 from detector.scanning import boxes as geometry
 from detector.scanning.joint.component import JointComponent
 from detector.scanning.joint.pooling import Pooling
-from detector.scanning.joint.proposer import Proposer
+from detector.scanning.joint.proposer import Proposer, as_points
 from detector.scanning.joint.scales import Tile, Zoom, Zoomer
 from detector.scanning.suppression import RIVAL_OVERLAP, demote, keep_best, suppress
 
@@ -151,8 +151,7 @@ def pool(pooling: Pooling, layers: Sequence[tuple[np.ndarray, int]], proposals: 
 
 
 def in_image(shapes: np.ndarray, tile: Tile) -> np.ndarray:
-    points = shapes.shape[1] // 2
-    return shapes * np.tile(tile.step, points) + np.tile(tile.corner, points)
+    return (as_points(shapes) * tile.step + tile.corner).reshape(shapes.shape)
 
 
 def refine(shapes: np.ndarray, features: np.ndarray, refiner: np.ndarray) -> np.ndarray:
