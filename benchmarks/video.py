@@ -8,14 +8,16 @@ import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import av
 import motmetrics
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from benchmarks.command import measure, warm_up
 from detector.io.video import open_video
-from detector.scanning.boxes import covered, iou
+from detector.scanning.boxes import iou
 
 TRACKING = ("--model", "person", "--track", "--jobs", 2)
 HEAD_HEIGHT = 0.13  # of a standing person's
@@ -38,32 +40,27 @@ def tracks(clip: Path, folder: Path) -> None:
 
 
 def blur(clip: Path, folder: Path) -> None:
-    """The clip has no face labels, so each head is placed by its person's box, and looked up in the copy."""
+    """Whether each face that is ever detected is black in the copy, in every frame in which it is in view.
+
+    The clip has no face labels. So a face is taken to keep its usual place on its person's labelled path.
+    """
     measure(clip, "--blur", folder / "hidden", "--solid", "--out", folder / "faces.jsonl")
     lines = [json.loads(line) for line in (folder / "faces.jsonl").read_text().splitlines()]
-    truth = _people(clip)
-    in_view, bare, detected = defaultdict(list), defaultdict(list), set()
     with open_video(str(folder / "hidden" / clip.name)) as copy:
-        for number, _, picture in copy.frames():
-            faces = np.array([found["box"] for found in lines[number]["detections"]]).reshape(-1, 4)
-            faces[:, 2:] += faces[:, :2]
-            for person, head in _visible_heads(truth[number], picture.width).items():
-                left, top, right, bottom = head.round().astype(int)
-                in_view[person].append(number)
-                if (picture.pixels[top:bottom, left:right].max(2) <= BLACK).mean() < 0.5:
-                    bare[person].append(number)
-                if (covered(head[None], faces) > 0.5).any():
-                    detected.add(person)
-    for person in sorted(in_view):
-        verdict = (
-            f"uncovered in {len(bare[person])} {bare[person] or ''}"
-            if person in detected
-            else "never detected"
-        )
-        print(f"person {person}: head in view in {len(in_view[person])} frames, {verdict}")
-    print(
-        f"{len(detected)} faces are hidden, and uncovered {sum(len(bare[each]) for each in detected)} times"
-    )
+        is_black = [picture.pixels.max(2) <= BLACK for _, _, picture in copy.frames()]
+    truth = _people(clip)
+    for person in sorted(set().union(*truth.values())):
+        if not (places := _face_places(person, truth, lines)):
+            print(f"person {person}: never detected")
+            continue
+        patches = {
+            frame: is_black[frame][top:bottom, left:right]
+            for frame, (left, top, right, bottom) in places.items()
+            if left >= 0 and right <= lines[frame]["width"]
+        }
+        bare = [frame for frame, patch in patches.items() if patch.mean() < 0.9]
+        print(f"person {person}: in view in {len(patches)} frames, uncovered in {len(bare)}", *bare)
+    print(f"{np.mean(is_black):.1%} of the picture is hidden")
 
 
 def speed(clip: Path, folder: Path) -> None:
@@ -89,16 +86,35 @@ def _people(clip: Path) -> dict[int, dict[int, np.ndarray]]:
     return dict(sorted(people.items()))
 
 
-def _visible_heads(people: dict[int, np.ndarray], width: int) -> dict[int, np.ndarray]:
-    """The middle of each head that is in the frame, and not behind someone whose feet are nearer."""
-    heads = {}
-    for person, (left, top, right, bottom) in people.items():
-        side = HEAD_HEIGHT * (bottom - top)
-        head = np.array([(left + right) / 2, top + 0.6 * side] * 2) + side * np.array([-1, -1, 1, 1]) / 4
-        nearer = np.array([box for box in people.values() if box[3] > bottom]).reshape(-1, 4)
-        if head[0] >= 0 and head[2] <= width and not covered(head[None], nearer).any():
-            heads[person] = head
-    return heads
+def _face_places(
+    person: int, truth: dict[int, dict[int, np.ndarray]], lines: list[Any]
+) -> dict[int, np.ndarray]:
+    """The middle of the face, in each frame in which the person is behind nobody whose feet are nearer."""
+    frames = [frame for frame, people in truth.items() if person in people]
+    bodies = np.array([truth[frame][person] for frame in frames])
+    side = HEAD_HEIGHT * np.median(bodies[:, 3] - bodies[:, 1])
+    # A labelled box swings with each stride, so a smooth curve is fitted through the middles of its top edge.
+    path = [Polynomial.fit(frames, values, 2)(frames) for values in (bodies[:, ::2].mean(1), bodies[:, 1])]
+    heads = dict(zip(frames, np.column_stack(path) + np.array([0, side / 2]), strict=True))
+
+    def is_in_view(frame: int, point: np.ndarray) -> bool:
+        nearer = [box for box in truth[frame].values() if box[3] > truth[frame][person][3]]
+        return not any((box[:2] < point).all() and (point < box[2:]).all() for box in nearer)
+
+    offsets = [
+        offset
+        for frame, head in heads.items()
+        for x, y, width, height in (found["box"] for found in lines[frame]["detections"])
+        if np.linalg.norm(offset := np.array([x + width / 2, y + height / 2]) - head) < 0.75 * side
+        and is_in_view(frame, head + offset)
+        and height < 2 * side
+    ]
+    faces = {frame: head + np.median(offsets, 0) for frame, head in heads.items()} if offsets else {}
+    return {
+        frame: np.round([*(face - side / 5), *(face + side / 5)]).astype(int)
+        for frame, face in faces.items()
+        if is_in_view(frame, face)
+    }
 
 
 def _repeated(clip: Path, folder: Path, repeats: int) -> Path:

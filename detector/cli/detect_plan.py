@@ -14,11 +14,12 @@ from detector.batch.events import EventLog
 from detector.batch.job import Job, Tracking
 from detector.batch.outputs import Copy, Outputs
 from detector.batch.run import Run
-from detector.batch.sources import LiveSources, Sources
+from detector.batch.sources import SUFFIXES, LiveSources, Sources
 from detector.batch.tasks import Splitter
 from detector.batch.thresholds import chosen_thresholds, require_known
 from detector.cli.detect_options import DetectOptions, flag
 from detector.cli.messages import say
+from detector.io.files import walk
 from detector.io.limits import pixel_limit
 from detector.io.live import RECONNECT_SECONDS, LiveVideo
 from detector.io.results.formats import FORMATS
@@ -64,7 +65,10 @@ def _sources(options: DetectOptions) -> Sources | LiveSources:
         patience = RECONNECT_SECONDS if options.reconnect is None else options.reconnect
         return LiveSources(LiveVideo(options.sources[0], patience, say))
     folders = [*filter(None, (options.draw, options.crops, options.blur, options.copy))]
-    return Sources(options.sources, folders, unsearched=options.out)
+    # A folder of YOLO labels may hold links to the images, which must not become inputs of the next run.
+    out = options.out if options.out and options.out.is_dir() else None
+    has_only_links = out and all((out / name).is_symlink() for name in walk(str(out), SUFFIXES))
+    return Sources(options.sources, folders, unsearched=out if has_only_links else None)
 
 
 def _saved_boxes(options: DetectOptions, inputs: int) -> "SavedBoxes | None":

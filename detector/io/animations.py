@@ -51,7 +51,9 @@ class Animation:
                 self.end += (asked if asked > 10 else _DEFAULT_MILLISECONDS) / 1000
                 if self.position >= start and self.position % every == 0:
                     rgb = read_image(image)
-                    yield Frame(self.position, time, Picture(rgb, *rgb.shape[1::-1], format=self.format))
+                    yield Frame(
+                        self.position, time, Picture(rgb, rgb.shape[1], rgb.shape[0], format=self.format)
+                    )
                 self.position += 1
 
 

@@ -116,9 +116,9 @@ class Video:
         """Frames keep the size of the first, although a browser's recording may change it midway."""
         self._require_within_limit(frame.width, frame.height)
         self._size = self._size if all(self._size) else (frame.width, frame.height)
-        rgb = self._reformatter.reformat(frame, *self._size, "rgb24", threads=1).to_ndarray()
+        stored = self._reformatter.reformat(frame, *self._size, "rgb24", threads=1).to_ndarray()
         quarters = round(frame.rotation / 90) % 4
-        rgb = np.ascontiguousarray(np.rot90(rgb, quarters))
+        rgb = np.ascontiguousarray(np.rot90(stored, quarters))
         return Picture(
             rgb, rgb.shape[1], rgb.shape[0], aspect=1 / self._aspect if quarters % 2 else self._aspect
         )

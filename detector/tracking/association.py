@@ -69,7 +69,7 @@ class Association:
                     share = min(0.5, (time - track.motion.time) / _COLOUR_SECONDS)
                     track.colours = track.colours + share * (colours[column] - track.colours)
                 track.motion.update(time, found.xyxy[column])
-        for column in np.flatnonzero(confident | self._is_eager):
+        for column in np.flatnonzero(confident | self._is_eager).tolist():
             if matched[column] is None:
                 matched[column] = track = Track(
                     found.labels[column], Motion(time, found.xyxy[column]), colours[column]

@@ -17,9 +17,10 @@ from detector.tracking.tracker import least_scores
 
 _REACH_SECONDS = 1.0  # before a track's first detection, and after its last
 _FIT_SECONDS = 0.5  # of detections, from which the velocity at an end is taken
-_GROWTH = 0.75  # box sizes a second, on each side
+_GROWTH = 0.5  # box sizes a second, on each side
 _JITTER = 0.1  # of a detection's place, in box sizes
 _UNKNOWN_SPEED = 2.0  # box sizes a second, for an object that was seen once
+_MOST_DOUBT = 0.75  # box sizes; a track is not extended to where its place is less certain than this
 
 
 @dataclass
@@ -61,7 +62,7 @@ class Coverage:
 
     def regions(self, time: float) -> np.ndarray:
         """(n, 4) boxes, which may reach outside the frame."""
-        regions = []
+        regions: list[np.ndarray] = []
         for key, path in list(self._paths.items()):
             if path.times[-1] < time - MEMORY_SECONDS:
                 del self._paths[key]
@@ -72,19 +73,20 @@ class Coverage:
                 path.is_confident
                 and path.times[0] - _REACH_SECONDS <= time <= path.times[-1] + _REACH_SECONDS
             ):
-                regions.append(_region(path, time))
+                regions += _regions(path, time)
         return np.array(regions).reshape(-1, 4)
 
 
-def _region(path: _Path, time: float) -> np.ndarray:
+def _regions(path: _Path, time: float) -> list[np.ndarray]:
+    """One, or none."""
     times, boxes = path.times, path.boxes
     after = bisect_left(times, time)
     if after < len(times) and times[after] == time:
-        return boxes[after]
+        return [boxes[after]]
     if 0 < after < len(times):
         since, until = time - times[after - 1], times[after] - time
         box = (until * boxes[after - 1] + since * boxes[after]) / (since + until)
-        return _widened(box, _GROWTH * min(since, until))
+        return [_widened(box, _GROWTH * min(since, until))]
     if after:
         near = slice(bisect_left(times, times[-1] - _FIT_SECONDS), None)
         return _extended(
@@ -94,13 +96,14 @@ def _region(path: _Path, time: float) -> np.ndarray:
     return _extended(np.array(times[near]) - times[0], np.array(boxes[near]), boxes[0], time - times[0])
 
 
-def _extended(times: np.ndarray, boxes: np.ndarray, end: np.ndarray, elapsed: float) -> np.ndarray:
+def _extended(times: np.ndarray, boxes: np.ndarray, end: np.ndarray, elapsed: float) -> list[np.ndarray]:
     """The `end` box, moved on at the velocity of a ridge regression and widened by that estimate's error."""
     offsets = times - times.mean()
     information = offsets @ offsets + (_JITTER / _UNKNOWN_SPEED) ** 2
     velocity = offsets @ (boxes[:, :2] + boxes[:, 2:]) / 2 / information
-    doubt = _JITTER / np.sqrt(information)
-    return _widened(end + np.tile(velocity * elapsed, 2), float(np.hypot(_GROWTH, doubt)) * abs(elapsed))
+    doubt = abs(elapsed) * _JITTER / np.sqrt(information)
+    box = _widened(end + np.tile(velocity * elapsed, 2), float(np.hypot(_GROWTH * elapsed, doubt)))
+    return [box] if doubt <= _MOST_DOUBT else []
 
 
 def _widened(box: np.ndarray, share: float) -> np.ndarray:

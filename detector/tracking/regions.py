@@ -110,7 +110,7 @@ class EventFinder:
     _tracks: dict[int, tuple[Sighting, list[_Side]]] = field(default_factory=dict)
 
     def add(self, time: float, sightings: Sequence[Sighting]) -> list[Event]:
-        events = []
+        events: list[Event] = []
         for now in sightings:
             if now.track in self._tracks:
                 before, sides = self._tracks[now.track]

@@ -74,6 +74,11 @@ def test_labels_are_read_back(detect, photos, format, out, read):
     assert list(Path("set/labels").rglob("*.png")) == []
 
 
+def test_links_beside_labels_do_not_become_inputs(detect, photos):
+    for _ in range(2):
+        assert "in 3 files" in detect("set", "--out", "set/yolo", "--format", "yolo").stderr
+
+
 def test_labels_that_would_be_wrong_are_refused(detect, photos):
     save("set/images/a.jpg")
     assert "for both" in detect("set", "--out", "l", "--format", "yolo").stderr
