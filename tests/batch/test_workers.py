@@ -112,7 +112,8 @@ def test_a_spawned_worker_that_is_killed_as_it_starts_costs_nothing(detect_with)
 
 
 def test_workers_that_never_start_end_the_run(detect_with):
-    run = detect_with("fork", start=f"os.register_at_fork(after_in_child=lambda: {DIE})")
+    forked_or_spawned = f"os.register_at_fork(after_in_child=lambda: {DIE}); __name__ == '__main__' or {DIE}"
+    run = detect_with("fork", start=forked_or_spawned)
     assert run.returncode == 2 and "--jobs 1" in run.stderr
 
 

@@ -42,6 +42,13 @@ def test_the_command_agrees_with_python(detect):
     assert iou(found.xyxy[:1], HEAD) > 0.6
 
 
+def test_the_face_models_landmarks_reach_the_csv_and_survive_a_reduced_decoding(detect, tmp_path):
+    Image.open(PHOTO).resize((2048, 2048)).save(tmp_path / "large.jpg")
+    detect(tmp_path / "large.jpg", "--min-size", 400, "--out", tmp_path / "f.csv")
+    landmarks = np.array((tmp_path / "f.csv").read_text().splitlines()[1].split(",")[8:], float).reshape(5, 2)
+    assert landmarks[:2] / 4 == pytest.approx(np.array([[204, 101], [247, 103]]), abs=8)  # the eyes
+
+
 def test_all_eight_orientations_give_the_same_boxes(detect, tmp_path):
     upright = np.asarray(Image.open(PHOTO))[:300, :400]
     sideways = upright.swapaxes(0, 1)
