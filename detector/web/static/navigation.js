@@ -108,7 +108,7 @@ onUpdate(() => {
   // Edits alone do not reorder the list, so that it holds still while the user works on an image.
   const ranking = state.mode === "correct" && [detectionsVersion(), state.thresholds.correct];
   const filters = ["search", "filter", "class-filter"].map((id) => $(id).value);
-  const inputs = JSON.stringify([state.mode, visits, filters, ranking, state.standing?.heldOut.size, Object.keys(state.unreadable)]);
+  const inputs = JSON.stringify([state.mode, visits, state.images.size, filters, ranking, state.standing?.heldOut.size, Object.keys(state.unreadable)]);
   if (inputs !== listedFor) {
     listedFor = inputs;
     state.listed = list();

@@ -15,7 +15,8 @@ const reporting = (action) => () => action().catch((error) => toast(error.messag
 function addImage(image) {
   state.images = new Map([[image.id, image], ...state.images]);
   clearFilters();
-  show(image.id);
+  update();
+  return image.id;
 }
 
 async function upload(file) {
@@ -34,21 +35,23 @@ async function tryPhotos(files, folderNames = []) {
   refusals = folderNames.map((name) => `${name} is a folder. Drop the photos in it, or start detector app on it.`);
   location.hash = "browse";
   enter("browse");
+  let last = null;
   for (const file of files) {
     try {
-      addImage(await upload(file));
+      last = addImage(await upload(file));
     } catch (error) {
       refusals.push(error.isLost ? `${file.name}: ${error.message}` : error.message);
       update();
     }
   }
+  if (state.images.has(last) && state.mode === "browse") show(last);
 }
 
 async function keepPhoto() {
   const id = state.current;
   const image = await request("POST", `images/${id}/keep`);
   state.images.delete(id);
-  addImage(image);
+  show(addImage(image));
   toast(`${image.name} is now in the folder, and can be labelled.`);
 }
 
