@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks import pages
 from benchmarks.command import SAMPLES, fill_folder, measure, warm_up
 from detector.io.files import find_images
 
@@ -21,4 +22,5 @@ def main(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    with pages.recording("docs/detecting.md", "benchmarks.cores"):
+        main(Path(sys.argv[1]))

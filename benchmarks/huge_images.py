@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from benchmarks import pages
 from benchmarks.command import SAMPLES, head, measure, warm_up
 
 HEADS_ACROSS = 224
@@ -45,7 +46,8 @@ def _boxes(folder: Path) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    warm_up()
-    with tempfile.TemporaryDirectory() as name:
-        hundred_megapixels(Path(name))
-        crowd(Path(name))
+    with pages.recording("docs/archives.md", "benchmarks.huge_images"):
+        warm_up()
+        with tempfile.TemporaryDirectory() as name:
+            hundred_megapixels(Path(name))
+            crowd(Path(name))

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from benchmarks import pages
 from benchmarks.command import DETECT, fill_folder, head, measure, warm_up
 
 KILLS = 20
@@ -40,9 +41,10 @@ def _size(path: Path) -> int:
 
 
 if __name__ == "__main__":
-    warm_up()
-    with tempfile.TemporaryDirectory() as name:
-        head(64).save(Path(name, "head.jpg"))
-        photos = fill_folder(Path(name, "photos"), [Path(name, "head.jpg")], IMAGES)
-        for suffix in ("jsonl", "csv"):
-            trial(photos, Path(name, f"found.{suffix}"), random.Random(suffix))
+    with pages.recording("docs/archives.md", "benchmarks.kills"):
+        warm_up()
+        with tempfile.TemporaryDirectory() as name:
+            head(64).save(Path(name, "head.jpg"))
+            photos = fill_folder(Path(name, "photos"), [Path(name, "head.jpg")], IMAGES)
+            for suffix in ("jsonl", "csv"):
+                trial(photos, Path(name, f"found.{suffix}"), random.Random(suffix))

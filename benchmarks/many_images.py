@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks import pages
 from benchmarks.command import fill_folder, head, measure, warm_up
 
 
@@ -26,4 +27,5 @@ def main(count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100_000)
+    with pages.recording("docs/archives.md", "benchmarks.many_images"):
+        main(int(sys.argv[1]) if len(sys.argv) > 1 else 100_000)

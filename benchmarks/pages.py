@@ -1,6 +1,9 @@
 """Writing a benchmark's figures into the docs, between two marks that name it."""
 
-from collections.abc import Iterable, Sequence
+import io
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -18,3 +21,18 @@ def publish(page: str, name: str, text: str, write: bool) -> None:
         mark = f"<!-- written by {name} -->"
         before, _, after = (ROOT / page).read_text("utf-8").split(mark)
         (ROOT / page).write_text(mark.join([before, f"\n\n{text}\n\n", after]), "utf-8")
+
+
+@contextmanager
+def recording(page: str, name: str) -> Iterator[None]:
+    """For a benchmark that reports in sentences: with --write, what it prints also goes on the page."""
+    write, arguments, printed = (
+        "--write" in sys.argv,
+        [word for word in sys.argv if word != "--write"],
+        io.StringIO(),
+    )
+    sys.argv[:] = arguments
+    with redirect_stdout(printed if write else sys.stdout):
+        yield
+    if write:
+        publish(page, name, f"```text\n{printed.getvalue()}```", write)

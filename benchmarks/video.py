@@ -1,6 +1,6 @@
 """Tracking, hiding and speed on TUD-Campus: python -m benchmarks.video DATA [tracks] [blur] [speed] [memory]
 
-Without a choice, all but `memory` run. That one tracks an hour of video, and takes about ten minutes.
+Without a choice, all four run. `hour` is `memory` on an hour of video, and takes about ten minutes.
 """
 
 import json
@@ -15,6 +15,7 @@ import motmetrics
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from benchmarks import pages
 from benchmarks.command import measure, warm_up
 from detector.io.video import open_video
 from detector.scanning.boxes import iou
@@ -71,8 +72,15 @@ def speed(clip: Path, folder: Path) -> None:
         print(f"{label}: {frames} frames of 640×480 in {cost}: {frames / cost.seconds:.0f} frames a second")
 
 
-def memory(clip: Path, folder: Path) -> None:
-    for label, repeats in (("a minute", 21), ("an hour", 1268)):
+def hour(clip: Path, folder: Path) -> None:
+    memory(clip, folder, 60)
+
+
+def memory(clip: Path, folder: Path, minutes: int = 5) -> None:
+    for label, repeats in (
+        ("20 seconds of video", 7),
+        (f"{minutes} minutes of video", round(21.13 * minutes)),
+    ):
         options = ("--line", "320,0,320,480", "--out", folder / "found.csv")
         print(f"{label}: {measure(_repeated(clip, folder, repeats), *TRACKING, *options)}", flush=True)
 
@@ -134,8 +142,9 @@ def _repeated(clip: Path, folder: Path, repeats: int) -> Path:
 
 
 if __name__ == "__main__":
-    warm_up("person")
-    parts = {part.__name__: part for part in (tracks, blur, speed, memory)}
-    with tempfile.TemporaryDirectory() as name:
-        for choice in sys.argv[2:] or ["tracks", "blur", "speed"]:
-            parts[choice](Path(sys.argv[1], "video", "tud-campus.mp4"), Path(name))
+    with pages.recording("docs/archives.md", "benchmarks.video"):
+        warm_up("person")
+        parts: dict[str, Any] = {part.__name__: part for part in (tracks, blur, speed, memory, hour)}
+        with tempfile.TemporaryDirectory() as name:
+            for choice in sys.argv[2:] or ["tracks", "blur", "speed", "memory"]:
+                parts[choice](Path(sys.argv[1], "video", "tud-campus.mp4"), Path(name))
