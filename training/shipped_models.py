@@ -38,12 +38,11 @@ from detector.scanning.joint.proposer import Proposer
 from detector.scanning.joint.scales import Scales, Sizes
 from detector.scanning.joint.scan import Scored
 from detector.scanning.stage import UNLIMITED
+from training.learned_map.network import LOGIT_AT_ZERO, LOGITS_PER_MARGIN
 from training.learned_map.photos import BOX, CLASS, FACE, IGNORED, PERSON, Photo
 from training.learned_map.store import Store, with_unlabelled_bodies
 
 LAYERS = tuple(Layer(stride, (index,)) for index, stride in enumerate((8, 16, 32)))
-LOGIT_AT_ZERO, LOGITS_PER_MARGIN = -0.5, 2.0
-"""They put the network's logits on the scale of a machine's margin."""
 
 PLAN = JointPlan(
     pooling=Pooling(grid=3, span=1.2, centre_weight=2.0), centres=300, width=1.0, samples=(20_000, 20_000)

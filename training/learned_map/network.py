@@ -23,6 +23,9 @@ OTHER_CLASSES = 80
 DISTANCE_UNIT = 2.0
 """A distance of 1 in the output is so many strides."""
 
+LOGIT_AT_ZERO, LOGITS_PER_MARGIN = -0.5, 2.0
+"""They put the network's logits on the scale of a machine's margin."""
+
 
 class Layer(nn.Sequential):
     """A convolution and its batch normalisation."""

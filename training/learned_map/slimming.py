@@ -71,9 +71,13 @@ def _least_squares(convolution: torch.nn.Conv2d, x: Tensor, target: Tensor) -> t
 
 
 def _fit(layer: Layer, x: Tensor, target: Tensor, unit: float) -> Tensor:
-    """Fit the layer, with filters of length 1, to the target in such units. Returns its output."""
+    """Fit the layer to the target in such units. Returns its output."""
+    return set_layer(layer, x, *_least_squares(layer[0], x, target / unit))
+
+
+def set_layer(layer: Layer, x: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
+    """Make the layer that convolution, with filters of length 1 and the statistics of x. Returns its output."""
     convolution, norm = layer
-    kernel, bias = _least_squares(convolution, x, target / unit)
     lengths = kernel.flatten(1).norm(dim=1).clamp(min=1e-6)
     convolution.weight.copy_(kernel / lengths[:, None, None, None])
     norm.running_var[:], norm.running_mean[:] = torch.var_mean(convolution(x), (0, 2, 3))

@@ -1,6 +1,6 @@
 """Training the network. It saves its state as it goes, and resumes from it.
 
-python -m training.learned_map.train WORK [--steps N]
+python -m training.learned_map.train WORK [--steps N] [--start MODELS]
 """
 
 import argparse
@@ -19,6 +19,7 @@ from torch import Tensor
 from training.learned_map.loss import Targets, cell_centres, losses, make_targets
 from training.learned_map.mosaics import SIDE, Mosaics
 from training.learned_map.network import Network
+from training.learned_map.restoring import restore_into
 from training.learned_map.slimming import slim_into
 from training.learned_map.store import Store
 from training.learned_map.validation import validate
@@ -27,6 +28,8 @@ BATCH, BATCHES_AHEAD = 12, 6
 WARM_UP, DECAYING_SHARE = 100, 0.6
 SAVE_EVERY = 250
 AVERAGE_EVERY, AVERAGE_OVER = 5, 600
+HALF_PRECISION = torch.cpu._is_avx512_bf16_supported()
+"""A processor that only emulates bfloat16 is several times slower with it."""
 
 
 class Muon(torch.optim.Optimizer):
@@ -43,7 +46,8 @@ class Muon(torch.optim.Optimizer):
                 velocity.lerp_(weight.grad, 1 - group["momentum"])
                 rows = weight.permute(0, 2, 3, 1).view(len(weight), -1)
                 update = weight.grad.lerp(velocity, group["momentum"]).permute(0, 2, 3, 1).reshape(rows.shape)
-                update = (update / (update.norm() + 1e-12)).bfloat16()
+                update = update / (update.norm() + 1e-12)
+                update = update.bfloat16() if HALF_PRECISION else update
                 for _ in range(5):
                     gram = update @ update.T
                     update = torch.addmm(
@@ -76,13 +80,18 @@ def _batch(mosaics: Mosaics, step: int, count: int = BATCH) -> tuple[Tensor, Tar
     return torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2), make_targets(list(objects), SIDE)
 
 
-def train(work: Path, name: str, steps: int, backbone_rate: float, validate_every: int) -> None:
+def train(
+    work: Path, name: str, steps: int, backbone_rate: float, validate_every: int, start: Path | None
+) -> None:
     store = Store(work)
     mosaics = Mosaics(store, [photo for photo in store.photos if not photo.held_out])
     torch.manual_seed(0)
     network, path = Network().to(memory_format=torch.channels_last), work / f"{name}.pt"
+    if start:
+        network.blocks[0].requires_grad_(False)  # it has settled, and takes a quarter of the time
     if not path.exists():
-        slim_into(network, _batch(mosaics, 0, 96)[0] / 127.5 - 1)
+        sample = _batch(mosaics, 0, 96)[0] / 127.5 - 1
+        restore_into(network, start, sample) if start else slim_into(network, sample)
     average, optimisers, done = copy.deepcopy(network).eval(), _optimisers(network, backbone_rate), 0
     parts = [network, average, *optimisers]
     rates = [group["lr"] for optimiser in optimisers for group in optimiser.param_groups]
@@ -94,13 +103,13 @@ def train(work: Path, name: str, steps: int, backbone_rate: float, validate_ever
 
     forward = torch.compile(lambda pixels: network(pixels / 127.5 - 1))
     grid = torch.from_numpy(cell_centres(SIDE, SIDE)).repeat(BATCH, 1)
-    network.train()
+    network.train().blocks[0].train(not start)
     loader, total, started = ThreadPoolExecutor(2), torch.zeros(4), time.monotonic()
     coming = deque(loader.submit(_batch, mosaics, done + 1 + ahead) for ahead in range(BATCHES_AHEAD))
     for step in range(done + 1, steps + 1):
         coming.append(loader.submit(_batch, mosaics, step + BATCHES_AHEAD))
         pixels, targets = coming.popleft().result()
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, HALF_PRECISION):
             features = forward(pixels)
         terms = losses(network, features, grid, targets)
         terms.sum().backward()
@@ -135,6 +144,7 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("--name", default="network", help="the state is saved as WORK/NAME.pt")
     parser.add_argument("--steps", type=int, default=22_500)
+    parser.add_argument("--start", type=Path, help="go on from the face and person models in this folder")
     parser.add_argument("--backbone-rate", type=float, default=0.004)
     parser.add_argument("--validate-every", type=int, default=2_000)
     parser.add_argument("--threads", type=int, default=1)

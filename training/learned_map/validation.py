@@ -28,9 +28,8 @@ def validate(network: Network, store: Store) -> dict[str, float]:
             image = cv2.resize(store.image(photo), None, fx=zoom, fy=zoom)
             height, width = image.shape[:2]
             image = np.pad(image, [(0, -height % 32), (0, -width % 32), (0, 0)], constant_values=128)
-            with torch.autocast("cpu", torch.bfloat16):
-                features = network(torch.from_numpy(image)[None].permute(0, 3, 1, 2) / 127.5 - 1)[0]
-            outputs = network.dense(features.float()).view(-1, KINDS, 5)[:, kind]
+            features = network(torch.from_numpy(image)[None].permute(0, 3, 1, 2) / 127.5 - 1)[0]
+            outputs = network.dense(features).view(-1, KINDS, 5)[:, kind]
             likely = outputs[:, 0] > -3
             boxes = decode(outputs[likely, 1:], torch.from_numpy(cell_centres(*image.shape[:2]))[likely])
             found, scores = geometry.clip(boxes.numpy(), width, height) / zoom, outputs[likely, 0].numpy()
