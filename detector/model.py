@@ -23,7 +23,7 @@ from detector.scanning.joint.component import JointComponent
 from detector.scanning.scanner import AnyComponent, scan
 from detector.scanning.turns import scan_turns
 
-SHIPPED = ("face", "person")
+SHIPPED = ("face", "person", "thesis-face", "thesis-person")
 
 
 class Detector:
@@ -150,9 +150,7 @@ def load(model: str | os.PathLike[str] = "face") -> Detector:
     """Open "face", "person" or a model file. To open a file of such a name, write "./face"."""
     path = _shipped_folder() / f"{model}.safetensors" if model in SHIPPED else Path(model)
     if not os.path.lexists(path):
-        raise DetectorError(
-            f"There is no model {model}: give {' or '.join(SHIPPED)}, or a model file's path."
-        )
+        raise DetectorError(f"There is no model {model}: give {', '.join(SHIPPED)} or a model file's path.")
     record = model_file.read_record(path)
     try:
         components = [

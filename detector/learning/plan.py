@@ -109,6 +109,7 @@ class StagePlan:
         rounds: how often it gathers and fits. From the second on, it mines against itself.
         fitted: the most samples that the classifier is fitted to. None: what suits its solver.
         rank: cut a classifier of degree 2 down to so many axes, which makes it small and quick.
+        reach: search so many pixels around each candidate, in place of a box regression.
         carry: the share of a candidate's score that stays from before this stage.
         passes: how often it is applied, each time to the boxes that it refined before.
         refine_again: the later passes also move the boxes.
@@ -130,6 +131,7 @@ class StagePlan:
     bootstrap: Bootstrap | None = None
     fitted: int | None = None
     rank: int | None = None
+    reach: int = 0
     carry: float = 0.3
     passes: int = 2
     refine_again: bool = True

@@ -95,9 +95,13 @@ class StageLearner:
             decision = reduce_rank(decision, features[labelled], plan.rank)
         del features
         samples = samples.take(samples.refinable)
-        refiner = _fit_refiner(decision, samples.inputs, samples.steps, session.seed())
+        refiner = (
+            None if plan.reach else _fit_refiner(decision, samples.inputs, samples.steps, session.seed())
+        )
         representation = Chain([*self._frozen.steps, *self._learned.steps])
-        self._stage = Stage(self._window, representation, decision, refiner, plan.carry, -UNLIMITED)
+        self._stage = Stage(
+            self._window, representation, decision, refiner, plan.carry, -UNLIMITED, reach=plan.reach
+        )
         session.report(phase, 1, 1)
         return self._stage
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from detector.features.inputs import luma
 from detector.scanning import boxes as geometry
 from detector.scanning.cascade import Candidates
 from detector.scanning.dense import level_steps
@@ -33,12 +32,9 @@ def scan_every_window(pyramid: Pyramid, stage: Stage, low: float, high: float, s
         rows = max(PIXELS_AT_ONCE // (columns * window.width * window.height), 1)
         for top in range(-margin_y, last_top + 1, rows * stride):
             height = min((rows - 1) * stride, last_top - top) + window.height
-            band = pyramid.region(-margin_x, top, width, height, step)[0]
-            band = luma(band) if stage.representation.steps[0].sees_grey else band
-            shape = (window.height, window.width, *band.shape[2:])
-            views = np.lib.stride_tricks.sliding_window_view(band, shape)
-            crops = np.array(views[::stride, ::stride]).reshape(-1, *shape)
-            band_scores = stage.decision(stage.representation.transform(crops))
+            band_scores = stage.score_windows(
+                pyramid.region(-margin_x, top, width, height, step), stride
+            ).ravel()
             passed = np.flatnonzero(band_scores > LOWEST_SCORE)
             corners = np.column_stack(np.divmod(passed, columns)[::-1]) * stride + (-margin_x, top)
             boxes.append(

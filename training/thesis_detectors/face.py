@@ -13,42 +13,35 @@ SIDE = 19
 HEAD = 30
 """The side of the reported box, in the window's pixels. The window runs from the brows to the lips."""
 
-HEAD_IN_CROP = np.array([[1.5, 2.5, 34.5, 35.5]])
+HEAD_IN_CROP = np.array([[1.0, 1.0, 35.0, 35.0]])
 
 STAGE = StagePlan(
     "equalize+pixels",
-    "svm:C=0.0005",
+    "svm:C=0.001",
     "polynomial:degree=2",
     size=(SIDE, SIDE),
     fill=HEAD / SIDE,
     padded=False,
     # Pixels forgive little misalignment, so only close copies are positives.
-    recipe=Recipe(
-        0.65,
-        Copies(0.55, 0.018, 0.04),
-        Copies(0.3, 0.07, 0.1),
-        0.15,
-        anywhere=0.3,
-        in_partial=0.05,
-        positive_overlap=0.86,
-    ),
+    recipe=Recipe(0.5, Copies(0.95, 0.012, 0.03), anywhere=0.6, in_partial=0.05, positive_overlap=0.88),
     samples=18_000,
     rounds=1,
-    bootstrap=Bootstrap(rounds=10, views=130, stride=4),
-    fitted=20_000,
-    rank=140,
-    carry=0.15,
-    survivors=60,
+    bootstrap=Bootstrap(rounds=8, views=260, stride=4),
+    fitted=18_000,
+    rank=170,
+    reach=2,
+    carry=0.4,
+    survivors=6,
 )
 PLAN = Plan(
-    augmentation=Augmentation(rotate=12, pixels=100_000, shrink=0.4, degrade=0.3, grey=0.5),
+    augmentation=Augmentation(rotate=9, pixels=100_000, exposure=0.7, shrink=0.1, degrade=0.1, grey=0.5),
     template_cells=36,
-    poses=2,
+    poses=3,
     objects=6_000,
-    template_views=1_400,
-    template_samples=8_000,
+    template_views=1_000,
+    template_samples=6_000,
     stage_views=7_000,
-    candidates=250,
+    candidates=20,
     stages=(STAGE,),
     min_size=HEAD,
     held_out=0.04,

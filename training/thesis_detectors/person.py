@@ -18,7 +18,7 @@ ASPECT = 0.41
 
 STAGE = StagePlan(
     "haar:magnitude=true+normalize",
-    "svm:C=0.01",
+    "svm:C=0.02",
     "polynomial:degree=2",
     size=(64, 128),
     fill=(ASPECT * HEIGHT / 64, HEIGHT / 128),
@@ -26,10 +26,10 @@ STAGE = StagePlan(
     recipe=Recipe(
         0.55, Copies(0.55, 0.03, 0.045), Copies(0.2, 0.2, 0.3), 0.25, in_partial=0.1, positive_overlap=0.72
     ),
-    samples=7_000,
+    samples=5_500,
     rounds=2,
     bootstrap=Bootstrap(rounds=5, views=120, stride=12),
-    fitted=10_000,
+    fitted=9_000,
     rank=300,
     carry=0.0,
     survivors=30,
@@ -43,7 +43,7 @@ PLAN = Plan(
     poses=1,
     objects=1_200,
     template_views=800,
-    template_samples=4_000,
+    template_samples=3_000,
     stage_views=1_100,
     candidates=700,
     stages=(STAGE,),

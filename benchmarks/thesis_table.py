@@ -1,0 +1,62 @@
+"""Four representations with three classifiers, on whole images: python -m benchmarks.thesis_table DATA
+
+Each learns from the same crops, of 1,119 faces and 274 face-free photos, and judges the candidates of
+thesis-face's templates by its own score alone. It prints the table of docs/thesis-detectors.md.
+"""
+
+import argparse
+import dataclasses
+import itertools
+import time
+from pathlib import Path
+
+from benchmarks.thesis_detector import FALSE_POSITIVES, read_test_set, scan
+from detector.base.cores import use_cores
+from detector.base.progress import silent
+from detector.evaluation.curves import Curve
+from detector.io.dataset import Dataset
+from detector.learning.cascades import CascadeLearner
+from detector.learning.scenes import scenes_of
+from detector.model import Detector, load
+from training.thesis_detectors import face, recipe
+
+REPRESENTATIONS = {  # with the thesis's kernel for each
+    "pixels": ("equalize+pixels", "polynomial:degree=2"),
+    "PCA": ("equalize+pca:components=40", "polynomial:degree=2"),
+    "Haar": ("equalize+haar", "polynomial:degree=2"),
+    "Fisher": ("equalize+fisher", "linear"),
+}
+CLASSIFIERS = {"SVM": "svm", "VCC": "vcc:members=30:subsample=0.1", "ACC": "acc:members=30:subsample=0.1"}
+STAGE = dataclasses.replace(face.STAGE, samples=7_000, bootstrap=None, fitted=6_000, rank=None, carry=0.0)
+PLAN = dataclasses.replace(face.PLAN, objects=1_100, stage_views=1_400, held_out=0.0, stages=(STAGE,))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
+    data = parser.parse_args().data
+    dataset = Dataset(face.read_faces(data)[::6] + recipe.backgrounds(data / "non-face-scenes"))
+    learner = CascadeLearner("face", scenes_of(dataset, "face", False, []), PLAN, 0, silent, [])
+    templates = dataclasses.replace(load("thesis-face")._components[0], stages=())
+    images = read_test_set(data, "cmu-mit-faces")
+    print(
+        "| representation | classifier | AP | recall at 10 false positives | at 50 "
+        "| ms an image | seconds to train |"
+    )
+    print("|---" * 7 + "|")
+    for name, kind in itertools.product(REPRESENTATIONS, CLASSIFIERS):
+        features, kernel = REPRESENTATIONS[name]
+        stage = dataclasses.replace(STAGE, features=features, classifier=CLASSIFIERS[kind], kernel=kernel)
+        start = time.process_time()
+        with use_cores(1):
+            component, _ = learner.learn_stages(templates, (stage,))
+        seconds = time.process_time() - start
+        matches, milliseconds = scan(Detector([component]), images)
+        curve = Curve(matches)
+        shares = [curve.average_precision(), *map(curve.recall_at, FALSE_POSITIVES)]
+        cells = [name, kind, *(f"{share:.3f}" for share in shares), f"{milliseconds:.0f}", f"{seconds:.0f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
