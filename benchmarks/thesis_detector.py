@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import pages
 from benchmarks.scoring import matches_of
 from detector.base.cores import limit_library_threads
 from detector.evaluation.curves import Curve
@@ -19,6 +20,7 @@ from detector.io.labels.reading import read_dataset
 from detector.model import Detector, load
 
 FALSE_POSITIVES = (10, 50)
+FIGURES = ("AP", "recall at 10 false positives", "at 50")
 
 
 def read_test_set(data: Path, name: str, every: int = 1) -> list[LabelledImage]:
@@ -51,45 +53,42 @@ def objects_found(matches: list[Matches], false_positives: float) -> set[tuple[i
     }
 
 
-def measure_faces(model: Detector, images: list[LabelledImage], every: int) -> None:
-    runs = {name: scan(model, images, name == "exhaustive") for name in ("cascade", "exhaustive")}
-    for name, (matches, milliseconds) in runs.items():
-        curve = Curve(matches)
-        recalls = ", ".join(f"{curve.recall_at(n / every):.3f} at {n / every:g}" for n in FALSE_POSITIVES)
-        print(
-            f"thesis-face, {name}, {curve.images} images, {curve.objects} faces: {milliseconds:,.0f} ms an "
-            f"image; AP {curve.average_precision():.3f}; recall {recalls} false positives"
-        )
-    for count in FALSE_POSITIVES:
-        cascade, exhaustive = (objects_found(matches, count / every) for matches, _ in runs.values())
-        kept = len(cascade & exhaustive)
-        print(
-            f"at {count / every:g} false positives each, the cascade keeps {kept} of the {len(exhaustive)} "
-            f"faces that exhaustive finds ({kept / max(len(exhaustive), 1):.1%}), "
-            f"and finds {len(cascade) - kept} more"
-        )
-
-
-def measure_people(model: Detector, images: list[LabelledImage]) -> None:
-    matches, milliseconds = scan(model, images, people=True)
+def row(model: str, how: str, matches: list[Matches], milliseconds: float, every: int) -> tuple[str, ...]:
     curve = Curve(matches)
-    print(
-        f"thesis-person, {curve.images} images, {curve.objects} people: {milliseconds:,.0f} ms an image; "
-        f"AP {curve.average_precision():.3f}; log-average miss rate {curve.log_average_miss_rate():.1%}"
+    shares = (curve.average_precision(), *(curve.recall_at(count / every) for count in FALSE_POSITIVES))
+    cells = (*(f"{share:.3f}" for share in shares), f"{curve.log_average_miss_rate():.1%}")
+    return f"`{model}`", how, *cells, f"{milliseconds:,.0f}"
+
+
+def comparison(cascade: list[Matches], exhaustive: list[Matches], false_positives: float) -> str:
+    ours, wanted = (objects_found(matches, false_positives) for matches in (cascade, exhaustive))
+    kept = len(ours & wanted)
+    return (
+        f"At {false_positives:g} false positives each, the face cascade keeps {kept} of the {len(wanted)} "
+        f"faces that the exhaustive scan finds ({kept / max(len(wanted), 1):.1%}), "
+        f"and finds {len(ours) - kept} others."
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    parser.add_argument("--only", choices=["face", "person"])
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth image")
-    arguments = parser.parse_args()
-    data, every = arguments.data, arguments.every
-    if arguments.only != "person":
-        measure_faces(load("thesis-face"), read_test_set(data, "cmu-mit-faces", every), every)
-    if arguments.only != "face":
-        measure_people(load("thesis-person"), read_test_set(data, "inria-person", every))
+    parser.add_argument("--write", action="store_true", help="rewrite the table in the docs")
+    options = parser.parse_args()
+    faces, people = (
+        read_test_set(options.data, name, options.every) for name in ("cmu-mit-faces", "inria-person")
+    )
+    cascade, exhaustive = (scan(load("thesis-face"), faces, everywhere) for everywhere in (False, True))
+    rows = [
+        row("thesis-face", "cascade", *cascade, options.every),
+        row("thesis-face", "`--exhaustive`", *exhaustive, options.every),
+        row("thesis-person", "cascade", *scan(load("thesis-person"), people, people=True), options.every),
+    ]
+    header = ("model", "scan", *FIGURES, "log-average miss rate", "ms an image")
+    kept = (comparison(cascade[0], exhaustive[0], count / options.every) for count in FALSE_POSITIVES)
+    text = "\n".join([pages.table(header, rows), "", *kept])
+    pages.publish("docs/thesis-detectors.md", "benchmarks.thesis_detector", text, options.write)
 
 
 if __name__ == "__main__":

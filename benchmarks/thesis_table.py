@@ -1,7 +1,7 @@
 """Four representations with three classifiers, on whole images: python -m benchmarks.thesis_table DATA
 
 Each learns from the same crops, of 1,119 faces and 274 face-free photos, and judges the candidates of
-thesis-face's templates by its own score alone. It prints the table of docs/thesis-detectors.md.
+thesis-face's templates by its own score alone.
 """
 
 import argparse
@@ -10,7 +10,8 @@ import itertools
 import time
 from pathlib import Path
 
-from benchmarks.thesis_detector import FALSE_POSITIVES, read_test_set, scan
+from benchmarks import pages
+from benchmarks.thesis_detector import FALSE_POSITIVES, FIGURES, read_test_set, scan
 from detector.base.cores import use_cores
 from detector.base.progress import silent
 from detector.evaluation.curves import Curve
@@ -34,16 +35,13 @@ PLAN = dataclasses.replace(face.PLAN, objects=1_100, stage_views=1_400, held_out
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    data = parser.parse_args().data
+    parser.add_argument("--write", action="store_true", help="rewrite the table in the docs")
+    options, rows = parser.parse_args(), []
+    data = options.data
     dataset = Dataset(face.read_faces(data)[::6] + recipe.backgrounds(data / "non-face-scenes"))
     learner = CascadeLearner("face", scenes_of(dataset, "face", False, []), PLAN, 0, silent, [])
     templates = dataclasses.replace(load("thesis-face")._components[0], stages=())
     images = read_test_set(data, "cmu-mit-faces")
-    print(
-        "| representation | classifier | AP | recall at 10 false positives | at 50 "
-        "| ms an image | seconds to train |"
-    )
-    print("|---" * 7 + "|")
     for name, kind in itertools.product(REPRESENTATIONS, CLASSIFIERS):
         features, kernel = REPRESENTATIONS[name]
         stage = dataclasses.replace(STAGE, features=features, classifier=CLASSIFIERS[kind], kernel=kernel)
@@ -54,8 +52,10 @@ def main() -> None:
         matches, milliseconds = scan(Detector([component]), images)
         curve = Curve(matches)
         shares = [curve.average_precision(), *map(curve.recall_at, FALSE_POSITIVES)]
-        cells = [name, kind, *(f"{share:.3f}" for share in shares), f"{milliseconds:.0f}", f"{seconds:.0f}"]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        rows.append([name, kind, *(f"{s:.3f}" for s in shares), f"{milliseconds:.0f}", f"{seconds:.0f}"])
+        print(*rows[-1], flush=True)
+    table = pages.table(("representation", "classifier", *FIGURES, "ms an image", "seconds to train"), rows)
+    pages.publish("docs/thesis-detectors.md", "benchmarks.thesis_table", table, options.write)
 
 
 if __name__ == "__main__":
