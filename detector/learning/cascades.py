@@ -118,6 +118,7 @@ class CascadeLearner:
                 stage,
                 refiner=stage.refiner if plan.refine_again else None,
                 carry=LATER_PASS_CARRY,
+                reach=min(plan.reach, 1),
                 gate=self._score_passed_by(plan.survivors, component, LOWEST_STAGE_SCORE),
                 mirrored=self._plan.augmentation.mirror and not component.stages[-1].mirrored,
             )

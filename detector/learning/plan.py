@@ -109,7 +109,7 @@ class StagePlan:
         rounds: how often it gathers and fits. From the second on, it mines against itself.
         fitted: the most samples that the classifier is fitted to. None: what suits its solver.
         rank: cut a classifier of degree 2 down to so many axes, which makes it small and quick.
-        reach: search so many pixels around each candidate, in place of a box regression.
+        reach: search so many pixels around each candidate, in place of a box regression. Later passes take 1.
         carry: the share of a candidate's score that stays from before this stage.
         passes: how often it is applied, each time to the boxes that it refined before.
         refine_again: the later passes also move the boxes.

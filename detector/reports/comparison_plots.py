@@ -29,7 +29,6 @@ def draw_curves(axes: Axes, curves: Mapping[str, Figures]) -> None:
         colour, dashes = line_style(index)
         heights = np.array([figures.roc.detection_rate(rate) for rate in rates])
         # The first lies on top, and later ones are wider, so that a curve shows beside any that it equals.
-        layer = {"zorder": 3 + len(curves) - index, "linewidth": 1.6 + 1.4 * _covers(heights, drawn)}
         axes.plot(
             rates,
             heights,
@@ -38,7 +37,8 @@ def draw_curves(axes: Axes, curves: Mapping[str, Figures]) -> None:
             linestyle=dashes,
             drawstyle="steps-post",
             clip_on=False,
-            **layer,
+            zorder=3 + len(curves) - index,
+            linewidth=1.6 + 1.4 * _covers(heights, drawn),
         )
         drawn.append(heights)
     axes.set(

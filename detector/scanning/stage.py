@@ -15,7 +15,7 @@ from detector.scanning.window import Window
 
 PIXELS_AT_ONCE = 300_000
 UNLIMITED = 1e9
-SEARCHED_SIZES = 1.13 ** np.array([0, -1, 1, -2, 2])
+SIZE_STEP = 1.13
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,8 @@ class Stage:
         threshold: the new score that a candidate needs to go on.
         gate: the score so far that a candidate needs to be looked at. The others go on as they are.
         mirrored: it looks at each crop's mirror image, which gives a second pass a second opinion.
-        reach: in place of a refiner, it scores every window up to so many of its pixels from a box, at
-            five sizes, and moves the box to the best. That suits features that need exact alignment.
+        reach: in place of a refiner, it scores 3×3 places at 3 sizes around a box, so many of its pixels
+            and size steps apart, and moves the box to the best. That suits features that need alignment.
     """
 
     window: Window
@@ -72,20 +72,19 @@ class Stage:
         return self.decision(features).reshape(views.shape[:3])
 
     def _search_around(self, pyramid: Pyramid, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        window, side = self.window, 2 * self.reach + 1
-        wider = replace(window, width=window.width + side - 1, height=window.height + side - 1)
-        sizes = (geometry.sizes(boxes)[:, None] * SEARCHED_SIZES[:, None]).reshape(-1, 2)
-        tried = geometry.around(geometry.centres(boxes).repeat(len(SEARCHED_SIZES), axis=0), sizes)
-        scores = np.zeros((len(tried), side, side))
-        batch = max(PIXELS_AT_ONCE // (side**2 * window.width * window.height), 1)
+        window, reach = self.window, self.reach
+        wider = replace(window, width=window.width + 2 * reach, height=window.height + 2 * reach)
+        sizes = geometry.sizes(boxes)[:, None] * SIZE_STEP ** np.array([[0], [-reach], [reach]])
+        tried = geometry.around(geometry.centres(boxes).repeat(3, axis=0), sizes.reshape(-1, 2))
+        scores = np.zeros((len(tried), 3, 3))
+        batch = max(PIXELS_AT_ONCE // (9 * window.width * window.height), 1)
         for start in range(0, len(tried), batch):
             regions = wider.crops(pyramid, tried[start : start + batch])
-            found = self.score_windows(mirror(regions) if self.mirrored else regions)
+            found = self.score_windows(mirror(regions) if self.mirrored else regions, reach)
             scores[start : start + batch] = found[..., ::-1] if self.mirrored else found
-        per_box = len(SEARCHED_SIZES) * side**2
-        best = scores.reshape(len(boxes), per_box).argmax(1) + per_box * np.arange(len(boxes))
+        best = scores.reshape(len(boxes), 27).argmax(1) + 27 * np.arange(len(boxes))
         which, down, across = np.unravel_index(best, scores.shape)
-        shifts = (np.column_stack([across, down]) - self.reach) / (window.object_width, window.object_height)
+        shifts = reach * (np.column_stack([across, down]) - 1) / (window.object_width, window.object_height)
         return geometry.move(tried[which], np.hstack([shifts, 0 * shifts])), scores.ravel()[best]
 
     def to_record(self) -> Record:

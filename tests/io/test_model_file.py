@@ -55,7 +55,7 @@ def test_other_files_are_not_models(tmp_path, content):
 
 
 def test_a_missing_file_or_a_folder_is_explained(tmp_path):
-    with pytest.raises(detector.DetectorError, match="give face or person"):
+    with pytest.raises(detector.DetectorError, match="give face, person, "):
         detector.load("faces")
     with pytest.raises(detector.DetectorError, match="Cannot read the model"):
         detector.load(tmp_path)

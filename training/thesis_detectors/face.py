@@ -30,7 +30,7 @@ STAGE = StagePlan(
     fitted=18_000,
     rank=170,
     reach=2,
-    carry=0.4,
+    carry=0.65,
     survivors=6,
 )
 PLAN = Plan(
