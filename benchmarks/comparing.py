@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks import pages
+
 NAMES = ["pixels", "pca", "haar", "fisher"]
 
 
@@ -27,4 +29,5 @@ def main(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    with pages.recording("docs/comparing.md", "benchmarks.comparing"):
+        main(Path(sys.argv[1]))

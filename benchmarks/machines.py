@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVC
 
+from benchmarks import pages
 from detector.machines.ensembles import ACC, VCC
 from detector.machines.kernels.families import natural_width
 from detector.machines.machine import KernelMachine
@@ -114,4 +115,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with pages.recording("docs/machines.md", "benchmarks.machines"):
+        main()

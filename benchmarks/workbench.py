@@ -21,6 +21,7 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
+from benchmarks import pages
 from benchmarks.command import ROOT, SAMPLES
 from detector.io.files import find_images
 from detector.io.images import read_image
@@ -107,4 +108,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with pages.recording("docs/workbench.md", "benchmarks.workbench"):
+        main()

@@ -147,7 +147,7 @@ class Detector:
 
 
 def load(model: str | os.PathLike[str] = "face") -> Detector:
-    """Open "face", "person" or a model file. To open a file of such a name, write "./face"."""
+    """Open "face", "person", "thesis-face", "thesis-person" or a model file, such as "./face"."""
     path = _shipped_folder() / f"{model}.safetensors" if model in SHIPPED else Path(model)
     if not os.path.lexists(path):
         raise DetectorError(f"There is no model {model}: give {', '.join(SHIPPED)} or a model file's path.")

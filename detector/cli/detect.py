@@ -41,7 +41,10 @@ def detect(
         ),
     ],
     model: Annotated[
-        list[str] | None, _search("NAME|FILE", "face (the default), person or a model file. May be repeated.")
+        list[str] | None,
+        _search(
+            "NAME|FILE", "face (the default), person, thesis-face, thesis-person or a file. May be repeated."
+        ),
     ] = None,
     label: Annotated[list[str] | None, _search("NAME", "Report only this class. May be repeated.")] = None,
     threshold: Annotated[

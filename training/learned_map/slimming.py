@@ -76,7 +76,7 @@ def _fit(layer: Layer, x: Tensor, target: Tensor, unit: float) -> Tensor:
 
 
 def set_layer(layer: Layer, x: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
-    """Make the layer that convolution, with filters of length 1 and the statistics of x. Returns its output."""
+    """Make the layer that convolution, with filters of length 1 and x's statistics. Returns its output."""
     convolution, norm = layer
     lengths = kernel.flatten(1).norm(dim=1).clamp(min=1e-6)
     convolution.weight.copy_(kernel / lengths[:, None, None, None])
