@@ -150,5 +150,6 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=1)
     options = vars(parser.parse_args())
     torch.set_num_threads(options.pop("threads"))
+    torch.set_flush_denormal(True)  # the momentum of an unused filter gets so tiny that it slows every step
     cv2.setNumThreads(1)
     train(**options)
