@@ -59,6 +59,8 @@ class SquareFinder:
         turns=False,
     ):
         self.last_turns = turns
+        if isinstance(threshold, int | float):
+            threshold = dict.fromkeys(self.labels, threshold)
         least = self.thresholds | (threshold or {})
         time.sleep(float(os.environ.get("SQUARES_DELAY", 0)))
         self.last_shape = image.shape

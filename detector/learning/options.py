@@ -34,10 +34,7 @@ def joint_plan_for(
         sorted(maps) in (["learned"], ["cells", "learned"]),
         f"The map {feature_map!r} is not possible; the learned map is given as learned or as learned+cells.",
     )
-    steps = parse_chain(features) if isinstance(features, str) and features else []
-    is_network = [step.name for step in steps] == ["network"] and not {"size", "grid"} & set(
-        steps[0].settings
-    )
+    is_network = isinstance(features, str) and _is_dense_network(features)
     if window or select is not None or (features and not is_network):
         require(
             not feature_map,
@@ -58,6 +55,13 @@ def joint_plan_for(
         classifier=estimator,
         kernel=kernel or "gaussian",
     )
+
+
+def _is_dense_network(features: str) -> bool:
+    if not features.strip().lower().startswith("network"):  # module:Class is no SPEC, so it is not parsed
+        return False
+    first, *others = parse_chain(features)
+    return first.name == "network" and not others and not {"size", "grid"} & set(first.settings)
 
 
 def _check_classifier(classifier: str, kernel: str) -> None:

@@ -47,7 +47,7 @@ def test_grey_values_are_standardised_among_their_neighbours():
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("gray", "choose from cells, grey, haar"),
+        ("gray", "choose from learned, cells, grey, haar"),
         ("haar:support=12", "8, 16, 32"),
         ("cells:size=2", "no setting"),
     ],
