@@ -1,4 +1,5 @@
 import dataclasses
+import signal
 
 import pytest
 import shapes
@@ -6,6 +7,9 @@ import shapes
 from detector.io.labels.reading import read_dataset
 from detector.learning import trainer
 from detector.learning.plan import StagePlan
+
+# A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

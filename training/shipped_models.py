@@ -23,8 +23,9 @@ from detector.features.layers import Layer
 from detector.features.learned import NetworkMap
 from detector.io import model_file
 from detector.io.labels.reading import read_dataset
+from detector.learning.calibration import figures_at, fit_logistic
 from detector.learning.joint.candidates import Candidates, fit_classifier, fit_refiner, gather
-from detector.learning.joint.figures import calibrate, matches_by_class
+from detector.learning.joint.figures import matches_by_class
 from detector.learning.joint.plan import JointPlan
 from detector.learning.joint.views import Viewer
 from detector.learning.scenes import Scene
@@ -53,7 +54,13 @@ CLASSIFIERS = {
     "VCC": "vcc:members=10:subsample=0.1",
     "ACC": "acc:members=10:subsample=0.1",
 }
-LINEAR_SHARES = (0.0, 0.3, 0.5, 0.7)
+LINEAR_SHARES = (0.0, 0.6, 0.75, 0.85)
+REFINING = 0.5
+"""The network's own boxes are good, and on the held-out photos half of the refiner's step is best."""
+
+DEFAULT_PRECISION = 0.85
+"""The default threshold is the lowest at which this share of the held-out detections is right."""
+
 MOST_VECTORS = 1_000
 """A machine with more support vectors than this would cost more time than the map."""
 
@@ -94,10 +101,8 @@ def scene_of(store: Store, photo: Photo, kind: int, sides: np.ndarray) -> Scene:
     boxes = rows[:, BOX] + np.tile(geometry.sizes(rows[:, BOX]), 2) * sides * (-1, -1, 1, 1)
     ignored = (rows[:, IGNORED] == 1) | (geometry.sizes(boxes).max(1) < (10 if kind == FACE else 20))
     boxes, size = boxes.astype(float), photo.shape[::-1]
-    classes, empty = np.zeros((~ignored).sum(), int), PERSON not in photo.objects[:, CLASS] and not len(rows)
-    return Scene(
-        store.image(photo), *size, boxes[~ignored], boxes[ignored], background=empty, classes=classes
-    )
+    classes = np.zeros((~ignored).sum(), int)
+    return Scene(store.image(photo), *size, boxes[~ignored], boxes[ignored], classes=classes)
 
 
 def linear_only(label: str, feature_map: NetworkMap, proposer: Proposer) -> JointComponent:
@@ -155,6 +160,16 @@ def scored(component: JointComponent, held_out: list[tuple[Scene, Candidates]]) 
     return trials
 
 
+def calibrated(component: JointComponent, trials: list[tuple[Scene, Scored]]) -> Detector:
+    (matches,), (kind,) = matches_by_class(component, trials), component.classes
+    curve, calibration = Curve(matches), fit_logistic(matches)
+    precise = curve.right >= DEFAULT_PRECISION * (curve.right + curve.wrong)
+    threshold = round(float(calibration(curve.thresholds[precise].min())), 2)
+    classes = (dataclasses.replace(kind, calibration=calibration, threshold=threshold),)
+    training = {"held_out": {kind.label: figures_at(curve, calibration, threshold)}, "advice": []}
+    return Detector([dataclasses.replace(component, classes=classes)], training)
+
+
 def train(
     label: str, store: Store, work: Path, data: Path, photos: int, classifiers: Sequence[str]
 ) -> Detector:
@@ -183,7 +198,7 @@ def train(
         json.dumps({"model": label, "machine": "linear stage alone", "ap": round(precision(linear), 4)}),
         flush=True,
     )
-    refiner, fitted = fit_refiner(found, PLAN)[0], []
+    refiner, fitted = fit_refiner(found, PLAN)[0] * np.float32(REFINING), []
     for name in classifiers:
         decisions = fit_classifier(found, dataclasses.replace(PLAN, classifier=CLASSIFIERS[name]))[0]
         vectors = len(getattr(decisions, "members", [decisions])[0].vectors)
@@ -198,8 +213,7 @@ def train(
         if vectors <= MOST_VECTORS:
             fitted.append((figures[best], options[best]))
     component = max(fitted, key=lambda pair: pair[0])[1]
-    component, held_out_figures = calibrate(component, scored(component, held_out), np.array([len(held_out)]))
-    return Detector([component], {"held_out": held_out_figures, "advice": []})
+    return calibrated(component, scored(component, held_out))
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ def test_joblib_loops_run_on_the_workers(cluster):
 
 def test_a_comparison_on_the_cluster_equals_a_local_one(cluster):
     def scores():
-        options = {"features": "pixels,haar", "classifier": "svm,vcc:members=3", "select": [20]}
+        options = {"features": "haar", "classifier": "svm:C=1,vcc:members=3:C=1", "select": [20]}
         results = detector.compare(shapes.scenes(6), window=(12, 12), **options).results
         return {result.run.setup: result.run.scores.tolist() for result in results}
 

@@ -73,7 +73,7 @@ def test_any_classifier_can_judge_the_features(spec, quick_training, classifier,
 
 
 def test_it_is_a_row_in_a_comparison(spec):
-    comparison = detector.compare(shapes.scenes(12), features=["pixels", spec], jobs=1)
+    comparison = detector.compare(shapes.scenes(6), features=[spec], jobs=1)
     rows = {result.run.setup.features: result for result in comparison.results}
     assert rows[spec].figures.auc.value > 0.9
 

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from detector.cli import main
+from detector.model import SHIPPED
 from tests.web.support import Tab, opened, wait_until
 
 
@@ -77,7 +78,7 @@ def test_models_come_from_the_command_line_and_the_folder(folder, with_model, ri
     (folder / "broken.safetensors").write_bytes(b"junk")
     with opened(folder, elsewhere) as tab:
         models = {model["name"]: model for model in tab.overview["models"]}
-        assert list(models) == [elsewhere, "workbench.safetensors", "face", "person", "broken.safetensors"]
+        assert list(models) == [elsewhere, "workbench.safetensors", *SHIPPED, "broken.safetensors"]
         assert "broken.safetensors" in models["broken.safetensors"]["error"]
     with opened(folder) as tab:
         assert tab.http.post("/api/detections", params={"model": elsewhere}, json=[]).status_code == 404
