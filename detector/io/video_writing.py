@@ -16,7 +16,12 @@ from detector.io.live import LiveVideo
 from detector.io.video import Video, file_address
 
 _TICKS = 90_000  # in a second; the usual frame rates all divide it
-_QUALITY = {"preset": "veryfast", "crf": "20", "bf": "0"}  # without B-frames, every duration is exact
+_QUALITY = {
+    "preset": "veryfast",
+    "crf": "20",
+    "bf": "0",  # without B-frames, every duration is exact
+    "x264-params": "cpu-independent=1",  # so that the same frames give the same bytes
+}
 _THREADED_PIXELS = 1280 * 720
 _BT601, _UNSPECIFIED = 5, 2
 _MATRICES = {1: 1, 5: _BT601, 6: _BT601, 9: 9}  # from a file's tag to the converter's name for it
