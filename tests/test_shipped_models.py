@@ -110,9 +110,10 @@ def test_tiles_lose_no_face_and_double_none(face, monkeypatch):
 
 def test_landmarks_lie_on_the_eyes_the_nose_and_the_mouth(face):
     points = np.array([[203.0, 101], [247, 103], [224, 126], [202, 140], [245, 142]])
-    np.testing.assert_allclose(face.detect(ASTRONAUT).landmarks[0], points, atol=8)
+    tolerance = (247 - 203) / 5  # a fifth of the distance between the eyes
+    np.testing.assert_allclose(face.detect(ASTRONAUT).landmarks[0], points, atol=tolerance)
     mirrored = points[[1, 0, 2, 4, 3]] * (-1, 1) + (512, 0)
-    np.testing.assert_allclose(face.detect(ASTRONAUT[:, ::-1]).landmarks[0], mirrored, atol=8)
+    np.testing.assert_allclose(face.detect(ASTRONAUT[:, ::-1]).landmarks[0], mirrored, atol=tolerance)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +122,10 @@ def test_landmarks_lie_on_the_eyes_the_nose_and_the_mouth(face):
 def test_everyone_in_the_samples_is_found(face, name, people):
     path = Path(__file__).parent.parent / "data" / "samples" / f"{name}.jpg"
     assert len(detector.load("person").detect(path)) == len(face.detect(path)) == people
+
+
+def test_a_large_person_is_not_found_again_in_parts():
+    assert len(detector.load("person").detect(ASTRONAUT.repeat(2, 0).repeat(2, 1))) == 1
 
 
 def test_thresholds_by_class_and_a_choice_of_classes(face):

@@ -79,7 +79,7 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    "person": Recipe(PERSON, 0, ("voc", "coco"), 40, 36, Scales(30, 400, 3, 60, 400, 320), 0.5, 1.0),
+    "person": Recipe(PERSON, 0, ("voc", "coco"), 40, 36, Scales(30, 400, 3, 40, 170, 320), 0.5, 1.0),
     "face": Recipe(FACE, 1, ("wider", "voc"), 20, 13, Scales(15, 230, 3, 36, 200, 160), 0.35, 0.8),
 }
 

@@ -1,4 +1,4 @@
-"""Model files that release 0.1.0 wrote, one of each kind, and the best detections that it got from them."""
+"""Model files that the releases wrote, one of each kind, and the best detections that they got from them."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,11 @@ import detector
 from detector.scanning.boxes import iou
 
 RELEASED = Path(__file__).parent / "released"
-EXPECTED = json.loads((RELEASED / "version-1" / "detections.json").read_text())
+EXPECTED = {
+    f"{listing.parent.name}/{name}": expected
+    for listing in sorted(RELEASED.glob("*/detections.json"))
+    for name, expected in json.loads(listing.read_text()).items()
+}
 
 
 def assert_same_detections(model, image, expected, exhaustive=False):
@@ -24,7 +28,7 @@ def assert_same_detections(model, image, expected, exhaustive=False):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_released_model_keeps_its_detections_also_when_saved_again(name, tmp_path):
-    expected, model = EXPECTED[name], detector.load(RELEASED / "version-1" / f"{name}.safetensors")
+    expected, model = EXPECTED[name], detector.load(RELEASED / f"{name}.safetensors")
     assert_same_detections(model, expected["image"], expected["cascade"])
     if "exhaustive" in expected:
         assert_same_detections(model, expected["image"], expected["exhaustive"], exhaustive=True)
