@@ -19,6 +19,7 @@ from detector.io.dataset import Dataset
 from detector.learning.cascades import CascadeLearner
 from detector.learning.scenes import scenes_of
 from detector.model import Detector, load
+from detector.scanning.component import Component
 from training.thesis_detectors import face, recipe
 
 REPRESENTATIONS = {  # with the thesis's kernel for each
@@ -40,7 +41,9 @@ def main() -> None:
     data = options.data
     dataset = Dataset(face.read_faces(data)[::6] + recipe.backgrounds(data / "non-face-scenes"))
     learner = CascadeLearner("face", scenes_of(dataset, "face", False, []), PLAN, 0, silent, [])
-    templates = dataclasses.replace(load("thesis-face")._components[0], stages=())
+    (shipped,) = load("thesis-face")._components
+    assert isinstance(shipped, Component)
+    templates = dataclasses.replace(shipped, stages=())
     images = read_test_set(data, "cmu-mit-faces")
     for name, kind in itertools.product(REPRESENTATIONS, CLASSIFIERS):
         features, kernel = REPRESENTATIONS[name]
