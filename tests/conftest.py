@@ -1,5 +1,8 @@
 import dataclasses
+import os
 import signal
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # parallel workers would spin on each other's cores
 
 import pytest
 import shapes

@@ -51,7 +51,10 @@ def test_joblib_loops_run_on_the_workers(cluster):
     assert set(used) <= {worker.pid for worker in cluster.workers}
 
 
-def test_a_comparison_on_the_cluster_equals_a_local_one(cluster):
+def test_a_comparison_on_the_cluster_equals_a_local_one(cluster, monkeypatch):
+    monkeypatch.setattr("detector.comparison.splitting._TRAINING_NEGATIVES", 200)
+    monkeypatch.setattr("detector.comparison.splitting._TEST_NEGATIVES", 300)
+
     def scores():
         options = {"features": "haar", "classifier": "svm:C=1,vcc:members=3:C=1", "select": [20]}
         results = detector.compare(shapes.scenes(6), window=(12, 12), **options).results

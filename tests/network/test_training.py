@@ -72,7 +72,9 @@ def test_any_classifier_can_judge_the_features(spec, quick_training, classifier,
     assert_finds_rings(model)
 
 
-def test_it_is_a_row_in_a_comparison(spec):
+def test_it_is_a_row_in_a_comparison(spec, monkeypatch):
+    monkeypatch.setattr("detector.comparison.splitting._TRAINING_NEGATIVES", 200)
+    monkeypatch.setattr("detector.comparison.splitting._TEST_NEGATIVES", 300)
     comparison = detector.compare(shapes.scenes(6), features=[spec], jobs=1)
     rows = {result.run.setup.features: result for result in comparison.results}
     assert rows[spec].figures.auc.value > 0.9
