@@ -9,6 +9,7 @@ import pytest
 import shapes
 
 import detector
+from detector.learning import trainer
 from detector.learning.joint import choices, sizing
 from detector.learning.joint.maps import learned_map
 from detector.learning.joint.plan import JointPlan
@@ -170,3 +171,11 @@ def test_full_rotation_finds_objects_on_their_side(quick_training):
     model = detector.train(shapes.scenes(12, heights=(18, 22), aspect=3), rotate=180)
     for image, boxes, labels in shapes.scenes(3, first_seed=100, heights=(18, 22), aspect=3):
         assert_best_are_right(model, [(image.transpose(1, 0, 2), boxes[:, [1, 0, 3, 2]], labels)])
+
+
+def test_a_class_may_first_appear_after_the_images_of_the_trials(monkeypatch):
+    monkeypatch.setattr("detector.learning.joint.choices.TRIAL_SCENES", 3)
+    monkeypatch.setattr(trainer, "joint_plan_for", lambda *_: JointPlan(views=8, windows=800, centres=100))
+    scenes = [scene for label in ("cross", "ring") for scene in shapes.scenes(4, labels=(label,))]
+    assert detector.train(scenes, labels="ring").labels == ("ring",)
+    assert set(detector.train(scenes).labels) == {"ring", "cross"}

@@ -15,7 +15,7 @@ from detector.learning.scenes import Scene
 from detector.scanning.joint.component import JointComponent
 
 TRIAL_SCENES = 20
-"""Alternatives are tried on the first scenes only. That bounds the time, and more images keep the verdict."""
+"""Alternatives are tried on the first scenes with objects. That bounds the time, and keeps the verdict."""
 
 CLEAR_GAIN = 0.04
 """In AP. An alternative must gain this much, and also as much as one more object found."""
@@ -34,7 +34,7 @@ _verdicts: dict[bytes, Verdict] = {}
 def learn_with_choices(
     scenes: Sequence[Scene], labels: Sequence[str], maps: Sequence[GridMap], plan: JointPlan, report: Report
 ) -> tuple[JointComponent, Figures, Verdict]:
-    first = scenes[:TRIAL_SCENES]
+    first = sorted(scenes, key=lambda scene: not len(scene.objects))[:TRIAL_SCENES]
     trial_plan = dataclasses.replace(plan, classifier=None)
     key = _fingerprint(first, maps, trial_plan)
     trials: dict[str, tuple[JointComponent, Figures]] = {}
