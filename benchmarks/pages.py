@@ -26,12 +26,8 @@ def publish(page: str, name: str, text: str, write: bool) -> None:
 @contextmanager
 def recording(page: str, name: str) -> Iterator[None]:
     """For a benchmark that reports in sentences: with --write, what it prints also goes on the page."""
-    write, arguments, printed = (
-        "--write" in sys.argv,
-        [word for word in sys.argv if word != "--write"],
-        io.StringIO(),
-    )
-    sys.argv[:] = arguments
+    write, printed = "--write" in sys.argv, io.StringIO()
+    sys.argv[:] = [word for word in sys.argv if word != "--write"]
     with redirect_stdout(printed if write else sys.stdout):
         yield
     if write:

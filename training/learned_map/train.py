@@ -91,7 +91,10 @@ def train(
         network.blocks[0].requires_grad_(False)  # it has settled, and takes a quarter of the time
     if not path.exists():
         sample = _batch(mosaics, 0, 96)[0] / 127.5 - 1
-        restore_into(network, start, sample) if start else slim_into(network, sample)
+        if start:
+            restore_into(network, start, sample)
+        else:
+            slim_into(network, sample)
     average, optimisers, done = copy.deepcopy(network).eval(), _optimisers(network, backbone_rate), 0
     parts = [network, average, *optimisers]
     rates = [group["lr"] for optimiser in optimisers for group in optimiser.param_groups]
