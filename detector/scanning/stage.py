@@ -97,7 +97,7 @@ class Stage:
             "threshold": self.threshold,
             "gate": self.gate,
             "mirrored": self.mirrored,
-            "reach": self.reach,
+            **({"reach": self.reach} if self.reach else {}),  # a version 1 model keeps its fingerprint
         }
 
     @classmethod

@@ -61,7 +61,8 @@ class Template:
 
     def to_record(self) -> Record:
         return {
-            "map": self.feature_map.to_record(),
+            # Left out where format version 1 implies it, so that such a model keeps its fingerprint.
+            **({} if self.feature_map == GradientCells() else {"map": self.feature_map.to_record()}),
             "window": self.window.to_record(),
             "filters": self.filters,
             "offsets": self.offsets,

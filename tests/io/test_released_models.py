@@ -36,3 +36,9 @@ def test_a_released_model_keeps_its_detections_also_when_saved_again(name, tmp_p
     assert_same_detections(
         detector.load(tmp_path / "again.safetensors"), expected["image"], expected["cascade"]
     )
+
+
+def test_a_released_model_keeps_the_fingerprint_by_which_an_interrupted_run_knows_it():
+    expected = json.loads((RELEASED / "version-1/fingerprints.json").read_text())
+    found = {path.stem: detector.load(path).fingerprint for path in RELEASED.glob("version-1/*.safetensors")}
+    assert found == expected
