@@ -81,10 +81,10 @@ def view(
     moved = _moved(rows, linear, shift, scale, size, mirrored)
     if photo.source in ("wider", "mafa", "inria"):
         moved = np.vstack([moved, object_rows([[0, 0, width, height]], OTHER, True)])
-    return _exposed(_warped(image, linear, shift, (width, height), random), random), moved
+    return exposed(warped(image, linear, shift, (width, height), random), random), moved
 
 
-def _warped(
+def warped(
     image: np.ndarray,
     linear: np.ndarray,
     shift: np.ndarray,
@@ -119,7 +119,7 @@ def _moved(
     return rows[visible.min(1) > 2]
 
 
-def _exposed(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def exposed(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
     saturation = 0 if random.random() < 0.12 else random.uniform(0.6, 1.4)
     mixing = saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.59, 0.11])
     gains = np.exp(random.normal(-0.03, 0.18) + random.normal(0, 0.05 * (saturation > 0), 3))

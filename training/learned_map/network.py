@@ -1,6 +1,7 @@
 """The network: a slim residual backbone, a top-down path, and the linear outputs that train them."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -37,23 +38,39 @@ class Layer(nn.Sequential):
 
 
 class Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int, middle: int | None = None) -> None:
         super().__init__()
-        self.first, self.second = Layer(inputs, outputs, 3, stride), Layer(outputs, outputs)
+        middle = middle or outputs
+        self.widths, self.stride = (middle, outputs), stride
+        self.first, self.second = Layer(inputs, middle, 3, stride), Layer(middle, outputs)
         self.shortcut = Layer(inputs, outputs, 1, stride) if stride > 1 else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.relu(self.second(torch.relu(self.first(x))) + self.shortcut(x))
+        return torch.relu(self.total(x))
+
+    def total(self, x: Tensor) -> Tensor:
+        """The output before its rectifier."""
+        return self.second(torch.relu(self.first(x))) + self.shortcut(x)
 
 
-class Network(nn.Module):
-    def __init__(self) -> None:
+class Backbone(nn.Module):
+    """Each block is given by its width, its stride and, if that is another, its middle layer's width."""
+
+    def __init__(self, stem: int, blocks: Sequence[tuple[int, ...]]) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(3, STEM, 6, 2, 2).requires_grad_(False)
-        inputs = [STEM, *(width for width, _ in BLOCKS)]
+        self.stem = nn.Conv2d(3, stem, 6, 2, 2).requires_grad_(False)
+        inputs = [stem, *(block[0] for block in blocks)]
         self.blocks = nn.ModuleList(
-            Block(before, *block) for before, block in zip(inputs, BLOCKS, strict=False)
+            Block(before, *block) for before, block in zip(inputs, blocks, strict=False)
         )
+
+    def pooled_stem(self, pixels: Tensor) -> Tensor:
+        return torch.relu(functional.max_pool2d(self.stem(pixels), 3, 2, 1))
+
+
+class Network(Backbone):
+    def __init__(self) -> None:
+        super().__init__(STEM, BLOCKS)
         self.laterals = nn.ModuleList(Layer(BLOCKS[tap][0], CHANNELS, 1) for tap in TAPS)
         self.mixers = nn.ModuleList(Layer(CHANNELS, CHANNELS) for _ in TAPS)
         self.towers = nn.ModuleList(Layer(CHANNELS, CHANNELS, size) for size in (1, 3, 3))
@@ -67,7 +84,7 @@ class Network(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         """(images, cells of all levels, channels), from RGB values of -1 to 1."""
-        x, taps = torch.relu(functional.max_pool2d(self.stem(pixels), 3, 2, 1)), []
+        x, taps = self.pooled_stem(pixels), []
         for index, block in enumerate(self.blocks):
             x = block(x)
             if index in TAPS:

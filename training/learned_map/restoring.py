@@ -48,10 +48,10 @@ def restore_into(network: Network, models: Path, pixels: Tensor) -> None:
         return set_layer(layer, x, *next(waiting)[:2])
 
     kernel, bias, _ = next(waiting)
-    kernel = kernel.view(STEM, 2, 2, 3, 3, 3).permute(0, 3, 4, 1, 5, 2).reshape(STEM, 3, 6, 6)
-    bias = bias - kernel.sum((1, 2, 3)) * (GREY / 127.5 - 1)
+    kernel = kernel[:STEM].view(STEM, 4, 3, 6, 2).permute(0, 2, 3, 4, 1).reshape(STEM, 3, 6, 8)[..., :6]
+    bias = bias[:STEM] - kernel.sum((1, 2, 3)) * (GREY / 127.5 - 1)
     network.stem.load_state_dict({"weight": kernel, "bias": bias})
-    x, taps = functional.max_pool2d(network.stem(pixels), 3, 2, 1).relu(), []
+    x, taps = network.pooled_stem(pixels), []
     for block in network.blocks:
         passed = restored(block.shortcut, x) if isinstance(block.shortcut, Layer) else x
         x = (restored(block.second, restored(block.first, x).relu()) + passed).relu()

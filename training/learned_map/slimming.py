@@ -4,13 +4,15 @@ Each layer keeps the channels that best explain all the others, and is then fitt
 give the original's values from the slimmed layers below it.
 """
 
+from collections.abc import Sequence
+
 import huggingface_hub
 import safetensors.torch
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from training.learned_map.network import BLOCKS, STEM, Layer, Network
+from training.learned_map.network import Backbone, Layer
 
 ORIGINAL = "timm/resnet18.a1_in1k"
 MEAN, DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
@@ -43,6 +45,8 @@ class _Original:
 
 def _informative(maps: list[Tensor], count: int) -> Tensor:
     """Greedily, the channels from which the most variance of all these maps can be predicted."""
+    if count == maps[0].shape[1]:
+        return torch.arange(count)
     covariances = [torch.cov(x.relu().transpose(0, 1).flatten(1)).double() for x in maps]
     left, chosen = torch.stack([c / c.trace() for c in covariances]).sum(0), []
     for _ in range(count):
@@ -87,30 +91,31 @@ def set_layer(layer: Layer, x: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def slim_into(network: Network, pixels: Tensor) -> None:
+def slim_into(network: Backbone, pixels: Tensor, kept_blocks: Sequence[str] = KEPT_BLOCKS) -> None:
     """Set the backbone's weights, on a sample of images with values from -1 to 1."""
     network.eval()
     original = _Original()
     stem = original.layer(((pixels + 1) / 2 - MEAN) / DEVIATION, "conv1", "bn1", 2)
     x, outputs = functional.max_pool2d(stem, 3, 2, 1).relu(), []
     pooled = x
-    for name, (_, stride) in zip(KEPT_BLOCKS, BLOCKS, strict=True):
-        outputs.append(original.block(x, name, stride))
+    for name, block in zip(kept_blocks, network.blocks, strict=True):
+        outputs.append(original.block(x, name, block.stride))
         x = outputs[-1][2].relu()
-        if name == "1.0":
+        if name == "1.0" and "1.1" not in kept_blocks:
             x = original.block(x, "1.1", 1)[2].relu()
             outputs[0] = (*outputs[0][:2], x)
 
-    kept, unit = _informative([pooled, outputs[0][2]], STEM), float(outputs[0][2].std())
+    kept, unit = _informative([pooled, outputs[0][2]], network.stem.out_channels), float(outputs[0][2].std())
     kernel, bias = _least_squares(network.stem, pixels, stem[:, kept] / unit)
     network.stem.load_state_dict({"weight": kernel, "bias": bias})
-    x = functional.max_pool2d(network.stem(pixels), 3, 2, 1).relu()
-    for index, (block, (width, stride)) in enumerate(zip(network.blocks, BLOCKS, strict=True)):
+    x = network.pooled_stem(pixels)
+    for index, block in enumerate(network.blocks):
         middle, shortcut, total = outputs[index]
         passed = x
-        if stride > 1:
-            kept, unit = _informative([total, outputs[index + 1][2]], width), float(total.std())
+        if block.stride > 1:
+            totals = [output[2] for output in outputs[index : index + 2]]
+            kept, unit = _informative(totals, block.widths[1]), float(total.std())
             passed = _fit(block.shortcut, x, shortcut[:, kept], unit)
-        middle = middle[:, _informative([middle], width)]
+        middle = middle[:, _informative([middle], block.widths[0])]
         hidden = _fit(block.first, x, middle, float(middle.std())).relu()
         x = (_fit(block.second, hidden, total[:, kept] - unit * passed, unit) + passed).relu()

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from training.learned_map.loss import Targets, cell_centres, losses, make_targets
 from training.learned_map.mosaics import SIDE, Mosaics
+from training.learned_map.muon import HALF_PRECISION, Muon
 from training.learned_map.network import Network
 from training.learned_map.restoring import restore_into
 from training.learned_map.slimming import slim_into
@@ -28,33 +29,6 @@ BATCH, BATCHES_AHEAD = 12, 6
 WARM_UP, DECAYING_SHARE = 100, 0.6
 SAVE_EVERY = 250
 AVERAGE_EVERY, AVERAGE_OVER = 5, 600
-HALF_PRECISION = torch.cpu._is_avx512_bf16_supported()
-"""A processor that only emulates bfloat16 is several times slower with it."""
-
-
-class Muon(torch.optim.Optimizer):
-    """Momentum, orthogonalised for each layer (Jordan and colleagues, 2024). Filters keep a length of 1."""
-
-    def __init__(self, groups: list[dict]) -> None:
-        super().__init__(groups, {"momentum": 0.9})
-
-    @torch.no_grad()
-    def step(self) -> None:
-        for group in self.param_groups:
-            for weight in group["params"]:
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                velocity.lerp_(weight.grad, 1 - group["momentum"])
-                rows = weight.permute(0, 2, 3, 1).view(len(weight), -1)
-                update = weight.grad.lerp(velocity, group["momentum"]).permute(0, 2, 3, 1).reshape(rows.shape)
-                update = update / (update.norm() + 1e-12)
-                update = update.bfloat16() if HALF_PRECISION else update
-                for _ in range(5):
-                    gram = update @ update.T
-                    update = torch.addmm(
-                        update, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445
-                    )
-                rows.sub_(update, alpha=group["lr"])
-                rows.div_(rows.norm(dim=1, keepdim=True))
 
 
 def _optimisers(network: Network, backbone_rate: float) -> list[torch.optim.Optimizer]:
