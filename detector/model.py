@@ -148,7 +148,7 @@ class Detector:
 
 def load(model: str | os.PathLike[str] = "face") -> Detector:
     """Open "face", "person", "thesis-face", "thesis-person" or a model file, such as "./face"."""
-    path = _shipped_folder() / f"{model}.safetensors" if model in SHIPPED else Path(model)
+    path = model_file.shipped_path(str(model)) if model in SHIPPED else Path(model)
     if not os.path.lexists(path):
         raise DetectorError(f"There is no model {model}: give {', '.join(SHIPPED)} or a model file's path.")
     record = model_file.read_record(path)
@@ -163,12 +163,6 @@ def load(model: str | os.PathLike[str] = "face") -> Detector:
         raise DetectorError(f"The model {path} needs {error}") from error
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise model_file.damaged(path, error) from error
-
-
-def _shipped_folder() -> Path:
-    """The wheel holds the models inside the package; a checkout holds them beside it."""
-    package = Path(__file__).parent
-    return package / "shipped" if (package / "shipped").is_dir() else package.parent / "models"
 
 
 def _check_sizes(min_size: float | None, max_size: float | None) -> None:

@@ -46,7 +46,10 @@ from training.learned_map.store import Store, with_unlabelled_bodies
 LAYERS = tuple(Layer(stride, (index,)) for index, stride in enumerate((8, 16, 32)))
 
 PLAN = JointPlan(
-    pooling=Pooling(grid=3, span=1.2, centre_weight=2.0), centres=300, width=1.0, samples=(20_000, 20_000)
+    pooling=Pooling(grid=3, span=1.2, centre_weight=2.0),
+    centres=300,
+    samples=(20_000, 20_000),
+    smaller=1.0,
 )
 CLASSIFIERS = {
     "least squares with a hinge": None,

@@ -70,6 +70,13 @@ def read_record(path: Path) -> Record:
         raise damaged(path, error) from error
 
 
+def shipped_path(name: str) -> Path:
+    """The wheel holds the shipped files inside the package; a checkout holds them beside it."""
+    package = Path(__file__).parents[1]
+    folder = package / "shipped" if (package / "shipped").is_dir() else package.parent / "models"
+    return folder / f"{name}.safetensors"
+
+
 def damaged(path: Path, cause: Exception) -> DetectorError:
     return DetectorError(f"The model {path} is damaged: {str(cause).rstrip('.')}.")
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from detector.scanning import boxes as geometry
 from detector.scanning.detections import Detections
 from detector.tracking.association import MEMORY_SECONDS, Association
 from detector.tracking.tracker import least_scores
@@ -74,7 +75,9 @@ class Coverage:
                 and path.times[0] - _REACH_SECONDS <= time <= path.times[-1] + _REACH_SECONDS
             ):
                 regions += _regions(path, time)
-        return np.array(regions).reshape(-1, 4)
+        boxes = np.array(regions).reshape(-1, 4)
+        # A detection's own place is uncertain too, and no less so across a narrow box, such as a profile's.
+        return boxes + _JITTER * np.sqrt(geometry.sizes(boxes).prod(1, keepdims=True)) * (-1, -1, 1, 1)
 
 
 def _regions(path: _Path, time: float) -> list[np.ndarray]:

@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from detector.features.learned import CellGrid, GridMap, NetworkMap
 from detector.features.network.representation import Network
 from detector.features.registry import make_representation
-from detector.model import load
-from detector.scanning.joint.component import JointComponent
+from detector.io import model_file
 
 
 @functools.cache
 def learned_map() -> NetworkMap:
-    """The person model holds the map, so the package needs no further copy of it."""
-    (component,) = load("person")._components
-    assert isinstance(component, JointComponent) and isinstance(component.maps[0], NetworkMap)
-    return component.maps[0]
+    """The general map; see models/general-map.md."""
+    record = model_file.read_record(model_file.shipped_path("general-map"))
+    return NetworkMap.from_record(record["map"])
 
 
 def make_maps(specs: Sequence[str]) -> list[GridMap] | None:

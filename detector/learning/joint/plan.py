@@ -18,6 +18,8 @@ class JointPlan:
         octaves: the range by which a view is shrunk or enlarged.
         pixels: the largest area to which a typical image is zoomed.
         object_sides: the least and greatest mean side that small objects are zoomed to, as that area allows.
+        smaller: altered views also teach objects down to this share of a zoom's least size. The finest zoom
+            must find such objects, and few of them are labelled.
         zoom_ratio: between one zoom and the next.
         channels: how many principal components of the maps are kept.
         whitening: from 0, which leaves their variances alone, to 1, which makes them equal.
@@ -40,19 +42,20 @@ class JointPlan:
     octaves: tuple[float, float] = (-0.7, 0.3)
     pixels: int = 310_000
     object_sides: tuple[float, float] = (36, 112)
+    smaller: float = 0.7
     zoom_ratio: float = 2.0
-    channels: int = 96
+    channels: int = 64
     whitening: float = 0.5
     windows: int = 5_000
-    window_ridge: float = 3e-4
+    window_ridge: float = 1.5e-3
     window_steps: int = 6
-    candidates: float = 45
+    candidates: float = 90
     samples: tuple[int, int] = (9_000, 40_000)
     pooling: Pooling = field(default_factory=Pooling)
     centres: int = 800
-    width: float = 2.0
+    width: float = 1.0
     ridge: float = 3e-5
     refiner_ridge: float = 5e-3
-    linear_share: float = 0.4
+    linear_share: float = 0.3
     folds: int = 4
     seed: int = 0

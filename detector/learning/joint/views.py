@@ -95,9 +95,10 @@ class Viewer:
         pixels, altered = _warped(scene, image, zooms[0].factor * resize, linear, random)
         zoomer, frames = Zoomer(_exposed(pixels, random) if number else pixels), []
         for zoom in zooms:
+            taught = zoom._replace(smallest=zoom.smallest * self.plan.smaller) if number else zoom
             for tile in zoomer.tiles(zoom.factor / zooms[0].factor):
                 grids = [grid for part in self.maps for grid in grids_of(part, tile.pixels)]
-                frames.append(Frame(tile._replace(pixels=tile.pixels[:0].copy()), zoom, grids))
+                frames.append(Frame(tile._replace(pixels=tile.pixels[:0].copy()), taught, grids))
         return View(altered, frames, fold, seed)
 
     def pixels(self, scene: Scene) -> float:

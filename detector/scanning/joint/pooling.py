@@ -23,7 +23,7 @@ class Pooling:
     """
 
     grid: int = 3
-    span: float = 1.35
+    span: float = 1.15
     centre_weight: float = 1.0
 
     @cached_property
