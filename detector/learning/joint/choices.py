@@ -37,32 +37,42 @@ def learn_with_choices(
     first = sorted(scenes, key=lambda scene: not len(scene.objects))[:TRIAL_SCENES]
     trial_plan = dataclasses.replace(plan, classifier=None)
     key = _fingerprint(first, maps, trial_plan)
-    trials: dict[str, tuple[JointComponent, Figures]] = {}
+    trials: list[tuple[JointComponent, Figures]] = []
     # The share of the progress that three trials take, beside the training that follows them.
     share = 0.0 if key in _verdicts or not plan.choose else 3 / (3 + max(len(scenes) / 40, 1))
     if share:
 
-        def attempt(name: str, own_maps: Sequence[GridMap], own_plan: JointPlan) -> float:
+        def attempt(own_maps: Sequence[GridMap], own_plan: JointPlan) -> float:
             done = len(trials)
-            trials[name] = learn(
-                first, labels, own_maps, own_plan, lambda part: report(share * (done + part) / 3)
+            trials.append(
+                learn(first, labels, own_maps, own_plan, lambda part: report(share * (done + part) / 3))
             )
-            return float(np.mean([figures["ap"] for figures in trials[name][1].values()] or [1.0]))
+            return float(np.mean([figures["ap"] for figures in trials[-1][1].values()] or [1.0]))
 
-        usual, verdict = attempt("usual", maps, trial_plan), Verdict()
+        usual, verdict = attempt(maps, trial_plan), Verdict()
         needed = CLEAR_GAIN + 1 / max(sum(len(scene.objects) for scene in first), 1)
         if usual + needed < 1:
-            cells = attempt("cells", [*maps, CellGrid()], trial_plan) - usual
-            turned = dataclasses.replace(trial_plan, rotate=180)
-            turns = attempt("turns", maps, turned) - usual if plan.rotate < 90 else 0
+            quick = _quicker(trial_plan)
+            cells = attempt([*maps, CellGrid()], quick) - usual
+            turns = attempt(maps, dataclasses.replace(quick, rotate=180)) - usual if plan.rotate < 90 else 0
             verdict = Verdict(*(gain if gain > needed else 0 for gain in (cells, turns)))
         _verdicts[key] = verdict
     verdict = _verdicts.get(key, Verdict())
-    chosen = "cells" if verdict.cells else "usual"
-    if chosen in trials and len(first) == len(scenes) and plan == trial_plan:
-        return *trials[chosen], verdict
+    if trials and not verdict.cells and len(first) == len(scenes) and plan == trial_plan:
+        return *trials[0], verdict
     maps = [*maps, CellGrid()] if verdict.cells else maps
     return *learn(scenes, labels, maps, plan, lambda part: report(share + (1 - share) * part)), verdict
+
+
+def _quicker(plan: JointPlan) -> JointPlan:
+    """It takes about half the time, and loses much less than a clear gain."""
+    return dataclasses.replace(
+        plan,
+        views=plan.views * 3 // 4,
+        windows=plan.windows * 2 // 3,
+        samples=(plan.samples[0] * 2 // 3, plan.samples[1]),
+        centres=plan.centres // 2,
+    )
 
 
 def _fingerprint(scenes: Sequence[Scene], maps: Sequence[GridMap], plan: JointPlan) -> bytes:
