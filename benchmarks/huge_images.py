@@ -32,7 +32,7 @@ def hundred_megapixels(folder: Path) -> None:
 def crowd(folder: Path) -> None:
     grid = np.tile(np.asarray(head(HEAD_CELL)), (HEADS_ACROSS, HEADS_ACROSS, 1))
     Image.fromarray(grid).save(folder / "crowd.jpg", quality=95)
-    cost = measure(folder / "crowd.jpg", "--min-size", 24, "--out", folder / "found.jsonl")
+    cost = measure(folder / "crowd.jpg", "--out", folder / "found.jsonl")
     boxes = _boxes(folder)
     cells = np.unique((boxes[:, :2] + boxes[:, 2:] / 2) // HEAD_CELL, axis=0)
     side = HEADS_ACROSS * HEAD_CELL

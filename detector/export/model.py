@@ -10,7 +10,7 @@ from detector.export.decisions import NotExportableError
 from detector.export.scan import scan
 from detector.export.tensors import Tensor
 from detector.features.network.graph import Graph, Node
-from detector.features.network.runtime import Signature, to_onnx
+from detector.features.network.messages import Signature, to_onnx
 from detector.model import Detector
 from detector.scanning.detections import LANDMARKS
 from detector.scanning.joint.component import JointComponent

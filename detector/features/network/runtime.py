@@ -1,10 +1,10 @@
-"""Running a graph in ONNX Runtime. The two libraries are imported on first use, which takes a moment."""
+"""Running a graph in ONNX Runtime. It is imported on first use, which takes a moment."""
 
 import hashlib
 import os
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,14 +12,11 @@ import numpy as np
 
 from detector.base.errors import InvalidValueError
 from detector.features.network.graph import Graph
+from detector.features.network.messages import to_onnx
 
-_IR_VERSION = 9
 _FATAL_ONLY = 4
 _sessions: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _lock = threading.Lock()
-
-Signature = tuple[type, Sequence[int | str] | None]
-"""An input's or an output's element type, and its shape if that is stated."""
 
 
 class Runtime:
@@ -64,28 +61,3 @@ class Runtime:
                     model, options, ["CPUExecutionProvider"]
                 )
         return key, session
-
-
-def to_onnx(graph: Graph, image: Signature, outputs: Mapping[str, Signature]) -> Any:
-    """The graph as an ONNX model with these outputs."""
-    import onnx
-
-    helper, tensor = onnx.helper, onnx.numpy_helper.from_array
-
-    def declared(name: str, element: type, shape: Sequence[int | str] | None) -> Any:
-        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(element)), shape)
-
-    nodes = []
-    for node in graph.nodes:
-        nodes.append(helper.make_node(node.operator, node.inputs, node.outputs))
-        nodes[-1].attribute.extend(
-            helper.make_attribute(key, tensor(value) if isinstance(value, np.ndarray) else value)
-            for key, value in node.attributes.items()
-        )
-    ends = [declared(graph.input, *image)], [declared(name, *kind) for name, kind in outputs.items()]
-    weights = [tensor(values, name) for name, values in graph.weights.items()]
-    return helper.make_model(
-        helper.make_graph(nodes, "detector", *ends, weights),
-        ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid("", graph.opset)],
-    )
