@@ -1,6 +1,6 @@
-"""Tracking, hiding and speed on TUD-Campus: python -m benchmarks.video DATA [tracks] [blur] [speed] [memory]
+"""Tracking, hiding and speed on TUD-Campus: python -m benchmarks.video DATA [tracks] [blur] [speed] [hour]
 
-Without a choice, all four run. `hour` is `memory` on an hour of video, and takes about ten minutes.
+Without a choice, the first three run. `hour` measures memory, and takes about a quarter of an hour.
 """
 
 import json
@@ -73,16 +73,10 @@ def speed(clip: Path, folder: Path) -> None:
 
 
 def hour(clip: Path, folder: Path) -> None:
-    memory(clip, folder, 60)
-
-
-def memory(clip: Path, folder: Path, minutes: int = 5) -> None:
-    for label, repeats in (
-        ("20 seconds of video", 7),
-        (f"{minutes} minutes of video", round(21.13 * minutes)),
-    ):
+    for label, repeats in (("20 seconds", 7), ("an hour", 1268)):
         options = ("--line", "320,0,320,480", "--out", folder / "found.csv")
-        print(f"{label}: {measure(_repeated(clip, folder, repeats), *TRACKING, *options)}", flush=True)
+        cost = measure(_repeated(clip, folder, repeats), *TRACKING, *options)
+        print(f"tracking through {label} of video: {cost.megabytes:.0f} MB at most", flush=True)
 
 
 def _people(clip: Path) -> dict[int, dict[int, np.ndarray]]:
@@ -142,9 +136,9 @@ def _repeated(clip: Path, folder: Path, repeats: int) -> Path:
 
 
 if __name__ == "__main__":
-    with pages.recording("docs/archives.md", "benchmarks.video"):
+    with pages.recording("docs/archives.md", "benchmarks.video" + " hour" * ("hour" in sys.argv)):
         warm_up("person")
-        parts: dict[str, Any] = {part.__name__: part for part in (tracks, blur, speed, memory, hour)}
+        parts: dict[str, Any] = {part.__name__: part for part in (tracks, blur, speed, hour)}
         with tempfile.TemporaryDirectory() as name:
-            for choice in sys.argv[2:] or ["tracks", "blur", "speed", "memory"]:
+            for choice in sys.argv[2:] or ["tracks", "blur", "speed"]:
                 parts[choice](Path(sys.argv[1], "video", "tud-campus.mp4"), Path(name))

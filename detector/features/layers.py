@@ -21,9 +21,14 @@ _CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 
 def normalised(grid: np.ndarray) -> np.ndarray:
     """The square root of each value's share of its cell, so that a few strong channels drown no others."""
+    return np.divide(*_roots(grid))
+
+
+def _roots(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The square roots of the values, and of each cell's sum."""
     values = grid.astype(np.float32)
-    values /= values @ np.ones((values.shape[-1], 1), np.float32) + STEADYING
-    return np.sqrt(values, out=values)
+    sums = values @ np.ones((values.shape[-1], 1), np.float32) + STEADYING
+    return np.sqrt(values, out=values), np.sqrt(sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +52,10 @@ class Layer:
         terms = zip((grids[index] for index in self.grids), self.projections, strict=True)
         for grid, projection in sorted(terms, key=lambda term: len(term[0])):  # the coarsest first
             rows, columns, channels = grid.shape
-            term = (normalised(grid.reshape(-1, channels)) @ projection[:-1]).reshape(rows, columns, -1)
+            roots, lengths = _roots(grid.reshape(-1, channels))
+            term = roots @ projection[:-1]
+            term /= lengths  # as `normalised` does, but on fewer channels
+            term = term.reshape(rows, columns, -1)
             if total is None:
                 term += sum(matrix[-1] for matrix in self.projections)
             else:
