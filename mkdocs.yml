@@ -37,6 +37,7 @@ nav:
       - models/face.md
       - models/person.md
       - models/map.md
+      - models/general-map.md
       - data/SOURCES.md
   - The thesis:
       - machines.md

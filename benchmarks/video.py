@@ -66,9 +66,13 @@ def blur(clip: Path, folder: Path) -> None:
 
 def speed(clip: Path, folder: Path) -> None:
     long, results = _repeated(clip, folder, 30), folder / "found.jsonl"
-    for label, options in (("tracking", []), ("tracking with --draw", ["--draw", folder / "drawn"])):
+    frames = 30 * len(_people(clip))
+    for label, options in (
+        ("tracking", []),
+        ("tracking with --every 2", ["--every", 2]),
+        ("tracking with --draw", ["--draw", folder / "drawn"]),
+    ):
         cost = measure(long, *TRACKING, "--out", results, *options)
-        frames = results.read_bytes().count(b"\n")
         print(f"{label}: {frames} frames of 640×480 in {cost}: {frames / cost.seconds:.0f} frames a second")
 
 

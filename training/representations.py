@@ -12,6 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from benchmarks import pages
 from detector.base.cores import use_cores
 from detector.base.progress import Progress
 from detector.cli.progress import terminal_progress
@@ -30,6 +31,7 @@ from detector.scanning import boxes as geometry
 KERNEL = "polynomial:degree=2"
 PIXELS, PCA, FISHER = "equalize+pixels", "equalize+pca:components=all", "equalize+fisher:components"
 RANDOM_DRAWS = 5
+KINDS = ("positives", "negatives")
 PERSON_SHARE = 96 / 128  # of the window's height, as in INRIA's own crops
 
 
@@ -129,21 +131,30 @@ def random_subsets(whole: Run, training: Windows, count: int) -> list[Run]:
     return runs
 
 
-def print_tables(study: Study, figures: dict[str, Figures]) -> None:
-    print(f"\n{study.name}: training {study.training.counts()}, test {study.test.counts()}\n")
-    print("| run | log AUC | AUC | 1 in 100 | 1 in 1,000 |\n|---|---|---|---|---|")
-    for name, each in figures.items():
-        rates = " | ".join(f"{each.detection_rates[rate].value:.3f}" for rate in (0.01, 0.001))
-        print(f"| `{name}` | {each.log_auc.value:.3f} | {each.auc.value:.4f} | {rates} |")
-    print("\n| claim | this | against this | difference | 95% interval |\n|---|---|---|---|---|")
-    for claim, pairs in study.claims.items():
-        for first, second in pairs:
-            lead = figures[first].lead_over(figures[second])
-            interval = f"{lead.low:+.3f} to {lead.high:+.3f}"
-            print(f"| {claim} | `{first}` | `{second}` | {lead.value:+.3f} | {interval} |")
+Studies = Sequence[tuple[Study, dict[str, Figures]]]
 
 
-def plot_claim(claim: int, studies: Sequence[tuple[Study, dict[str, Figures]]], path: Path) -> None:
+def windows_table(studies: Studies) -> str:
+    rows = [
+        (study.name, *(f"{part.counts()[kind]:,}" for part in (study.training, study.test) for kind in KINDS))
+        for study, _ in studies
+    ]
+    return pages.table(
+        ["windows", *(f"{part} {kind}" for part in ("training", "test") for kind in KINDS)], rows
+    )
+
+
+def claim_table(claim: int, studies: Studies) -> str:
+    rows = []
+    for study, figures in studies:
+        for pair in study.claims.get(claim, []):
+            lead = figures[pair[0]].lead_over(figures[pair[1]])
+            runs = [cell for name in pair for cell in (f"`{name}`", f"{figures[name].log_auc.value:.3f}")]
+            rows.append((study.name, *runs, f"{lead.value:+.3f} ({lead.low:+.3f} to {lead.high:+.3f})"))
+    return pages.table(("windows", "this", "log AUC", "against this", "log AUC", "difference"), rows)
+
+
+def plot_claim(claim: int, studies: Studies, path: Path) -> None:
     studies = [(study, figures) for study, figures in studies if claim in study.claims]
     figure = Figure((5.4 * len(studies), 5), layout="constrained")
     for axes, (study, figures) in zip(
@@ -161,6 +172,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
     parser.add_argument("--plots", type=Path, default=Path("docs/plots"), help="where to write the plots")
     parser.add_argument("--jobs", type=int, help="threads; by default one for each core")
+    parser.add_argument("--write", action="store_true", help="rewrite the tables in the docs")
     arguments = parser.parse_args()
     arguments.plots.mkdir(parents=True, exist_ok=True)
     studies = []
@@ -168,8 +180,10 @@ def main() -> None:
         for make, shape in ((faces, ("face", 19, 19)), (people, ("person", 64, 128))):
             study = make(arguments.data, Cutter(*shape))
             studies.append((study, run_study(study, progress)))
-            print_tables(*studies[-1])
+    page, name = "docs/representation-claims.md", "training.representations"
+    pages.publish(page, name, windows_table(studies), arguments.write)
     for claim in (4, 5, 6, 7):
+        pages.publish(page, f"{name} claim {claim}", claim_table(claim, studies), arguments.write)
         plot_claim(claim, studies, arguments.plots / f"claim-{claim}.svg")
 
 

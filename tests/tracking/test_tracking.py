@@ -142,3 +142,9 @@ def test_a_concave_zone_gives_each_stay():
         (4, "enter", "in", None),
         (5, "exit", "vanished", 1),
     ]
+
+
+def test_a_narrow_box_is_hidden_with_room_for_jitter_that_is_equal_on_all_sides():
+    coverage = Coverage({"a": 0.5})
+    coverage.add(0, BLANK, found([box(100, 200, 10, 40)]))
+    assert coverage.regions(0).tolist() == [[98, 198, 112, 242]]

@@ -1,6 +1,6 @@
 """Repeat the thesis's experiments on machines: python -m training.thesis_machines DATA --out FOLDER.
 
-DATA holds raetsch/, usps/ and cbcl-faces/. The folder gets tables in results.md and a plot for each
+DATA holds raetsch/, usps/ and cbcl-faces/. It prints the tables, and the folder gets a plot for each
 claim. Every finished part is kept there as JSON, so a stopped run goes on where it was.
 """
 
@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchmarks import pages
 from training.thesis_machines import experiments, report
 from training.thesis_machines.sets import RAETSCH_FILES, face_split, raetsch_splits, usps_splits
 
@@ -18,6 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("out/thesis-machines"))
+    parser.add_argument("--write", action="store_true", help="rewrite the tables and plots in the docs")
     arguments = parser.parse_args()
     data, out = arguments.data, arguments.out
     out.mkdir(parents=True, exist_ok=True)
@@ -39,10 +41,10 @@ def main() -> None:
     swept = {name: splits[name][:10] for name in splits} | {"USPS": usps_splits(data, 3)}
     sweeps = {name: kept(f"sweep-{name}", experiments.sweep_widths, swept[name]) for name in swept}
 
-    tables = report.tables(large, small, sweeps)
-    (out / "results.md").write_text(tables, encoding="utf-8")
-    report.plot_claims(sweeps, out)
-    print(tables)
+    for name, table in report.tables(large, small, sweeps).items():
+        print(name)
+        pages.publish("docs/thesis-machines.md", f"training.thesis_machines {name}", table, arguments.write)
+    report.plot_claims(sweeps, pages.ROOT / "docs/plots" if arguments.write else out)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from benchmarks import pages
 from training.thesis_machines.experiments import LARGE_C, SMALL_C, Errors
 
 Sweeps = dict[str, dict[str, Any]]
@@ -28,16 +29,14 @@ COLOURS = {"SVM": "#0072b2", "VCC": "#d55e00", "ACC": "#009e73"}
 STYLES = {"test": "-", "bound": "--", "validation": ":"}
 
 
-def tables(large: dict[str, Errors], small: dict[str, Errors], sweeps: Sweeps) -> str:
-    return "\n".join(
-        [
-            _large_table(large),
-            _small_table(small),
-            _tightness_table(sweeps),
-            _tracking_table(sweeps),
-            _sensitivity_table(sweeps),
-        ]
-    )
+def tables(large: dict[str, Errors], small: dict[str, Errors], sweeps: Sweeps) -> dict[str, str]:
+    return {
+        "large": _large_table(large),
+        "small": _small_table(small),
+        "claim 1": _tightness_table(sweeps),
+        "claim 2": _tracking_table(sweeps),
+        "claim 3": _sensitivity_table(sweeps),
+    }
 
 
 def plot_claims(sweeps: Sweeps, folder: Path) -> None:
@@ -56,7 +55,7 @@ def _large_table(large: dict[str, Errors]) -> str:
             ours = np.array(errors[machine])
             mark = " (outside)" if abs(ours.mean() - mean) > deviation else ""
             rows[-1] += [f"{ours.mean():.1f} ± {ours.std(ddof=1):.1f}{mark}", f"{mean} ± {deviation}"]
-    return _table("30 members on 40%", [each for name in MACHINES for each in (name, "thesis")], rows)
+    return _table([each for name in MACHINES for each in (name, "thesis")], rows)
 
 
 def _small_table(small: dict[str, Errors]) -> str:
@@ -67,7 +66,7 @@ def _small_table(small: dict[str, Errors]) -> str:
         [name, *map(cell, map(errors.get, SMALL_COLUMNS), PUBLISHED_SMALL[name])]
         for name, errors in small.items()
     ]
-    return _table("100 members, with the thesis's figure in brackets", SMALL_COLUMNS, rows)
+    return _table(SMALL_COLUMNS, rows)
 
 
 def _tightness_table(sweeps: Sweeps) -> str:
@@ -78,7 +77,7 @@ def _tightness_table(sweeps: Sweeps) -> str:
 
     keys = [f"{machine} {offset} {SMALL_C}" for offset in ("none", "free") for machine in MACHINES[:2]]
     rows = [[name, *(gap(sweep, key) for key in keys)] for name, sweep in sweeps.items()]
-    return _table("Claim 1: mean distance from bound to test error", keys, rows)
+    return _table((f"{machine}, {b}" for b in ("b = 0", "free b") for machine in MACHINES[:2]), rows)
 
 
 def _tracking_table(sweeps: Sweeps) -> str:
@@ -90,7 +89,7 @@ def _tracking_table(sweeps: Sweeps) -> str:
     ways = ((SMALL_C, "bound"), (LARGE_C, "bound"), (LARGE_C, "validation"))
     columns = [(f"{machine} free {cost}", measure) for machine in MACHINES[:2] for cost, measure in ways]
     rows = [[name, *(regret(sweep, *column) for column in columns)] for name, sweep in sweeps.items()]
-    return _table("Claim 2: test error at the chosen σ, less that at the best", map(" ".join, columns), rows)
+    return _table((f"{machine}: {way}, C = {cost:g}" for machine in MACHINES[:2] for cost, way in ways), rows)
 
 
 def _sensitivity_table(sweeps: Sweeps) -> str:
@@ -99,13 +98,11 @@ def _sensitivity_table(sweeps: Sweeps) -> str:
 
     keys = [f"{machine} free {cost}" for cost in (SMALL_C, LARGE_C) for machine in MACHINES]
     rows = [[name, *(excess(sweep[f"{key} test"]) for key in keys)] for name, sweep in sweeps.items()]
-    return _table("Claim 3: mean test error over σ, less that at the best", keys, rows)
+    return _table((f"{machine}, C = {cost:g}" for cost in (SMALL_C, LARGE_C) for machine in MACHINES), rows)
 
 
-def _table(title: str, columns: Iterable[str], rows: list[list[str]]) -> str:
-    header = ["set", *columns]
-    lines = (f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
-    return f"## {title}\n\n{''.join(lines)}"
+def _table(columns: Iterable[str], rows: list[list[str]]) -> str:
+    return pages.table(["set", *columns], rows)
 
 
 def _plot(
