@@ -13,8 +13,8 @@ from detector.learning.joint.plan import JointPlan
 from detector.learning.scenes import Scene
 
 PER_MEGAPIXEL = {"learned": 0.08, "cells": 0.03, "network": 0.35}
-FITTING, TRIALS, ESTIMATOR_PER_CLASS, CASCADE_PER_CLASS = 5.0, 8.0, 8.0, 45.0
-PROBE_SIDE, PROBE_SECONDS = 320, 0.0032
+FITTING, TRIALS, ESTIMATOR_PER_CLASS, CASCADE_PER_CLASS = 3.5, 6.0, 8.0, 45.0
+PROBE_SIDE, PROBE_SECONDS = 320, 0.0038
 PARALLEL_SHARE = 0.8
 
 

@@ -25,19 +25,11 @@ from training.learned_map.photos import Photo
 from training.learned_map.slimming import ORIGINAL, slim_into
 from training.learned_map.store import Store
 
-STUDENT = (
-    32,
-    {"1.0": (32, 1), "2.0": (128, 2, 64), "2.1": (128, 1, 48), "3.0": (256, 2, 128), "3.1": (256, 1, 96)},
-)
-TEACHER = (
-    64,
-    {"1.0": (64, 1), "1.1": (64, 1), "2.0": (128, 2), "2.1": (128, 1), "3.0": (256, 2), "3.1": (256, 1)},
-)
-"""The stem's width, and the blocks by their names in ResNet-18. Its last group did not help new classes."""
+STUDENT = 32, {"1.0": (32, 1), "2.0": (128, 2, 64), "2.1": (128, 1, 64), "3.0": (256, 2, 128)}
+TEACHER = 64, {"1.0": (64, 1), "1.1": (64, 1), "2.0": (128, 2), "2.1": (128, 1), "3.0": (256, 2)}
+"""The stem's width, and the blocks by their names in ResNet-18."""
 
-TAPS, STRIDES, IMPORTANCE = (-3, -1), (8, 16), (1.0, 2.0)
-"""The blocks that give the grids, their strides, and their weights in the loss."""
-
+STRIDES = (8, 16)
 SOURCES = ("voc", "coco", "coco-small")
 SIDE, BATCH, SAMPLE_IMAGES = 160, 8, 256
 WARM_UP, DECAYING_SHARE, SAVE_EVERY = 50, 0.7, 500
@@ -53,10 +45,11 @@ def slimmed(shape: tuple[int, dict[str, tuple[int, ...]]], pixels: Tensor) -> Ba
 
 def totals(network: Backbone, pixels: Tensor) -> list[Tensor]:
     """The two grids, before their rectifiers."""
-    outputs = [network.pooled_stem(pixels / 127.5 - 1)]
-    for block in network.blocks:
-        outputs.append(block.total(outputs[-1].relu()))
-    return [outputs[tap] for tap in TAPS]
+    x = network.pooled_stem(pixels / 127.5 - 1)
+    for block in network.blocks[:-2]:
+        x = block(x)
+    fine = network.blocks[-2].total(x)
+    return [fine, network.blocks[-1].total(fine.relu())]
 
 
 @torch.no_grad()
@@ -65,7 +58,7 @@ def quantise(network: Backbone, pixels: Tensor) -> NetworkMap:
     values = [builder.stem(network.eval().stem, pixels)]
     for block in network.blocks:
         values.append(builder.block(values[-1], block))
-    outputs = [builder.as_grid(values[tap].name) for tap in TAPS]
+    outputs = [builder.as_grid(value.name) for value in values[-len(STRIDES) :]]
     source = f"kernel-detector's general map, distilled from {ORIGINAL}"
     terms = "trained on photos that keep their own terms; see models/general-map.md"
     return NetworkMap("learned", builder.graph, outputs, STRIDES, source, terms)
@@ -127,7 +120,7 @@ def distil(work: Path, name: str, steps: int, rate: float) -> None:
         pixels = crops(store, photos, step, BATCH)
         grids = zip(*map(teacher.grids, pixels.permute(0, 2, 3, 1).byte().numpy()), strict=True)
         terms = losses(pixels, [torch.from_numpy(np.stack(own)).permute(0, 3, 1, 2) for own in grids])
-        (terms @ torch.tensor(IMPORTANCE)).backward()
+        terms.sum().backward()
         total += terms.detach()
         pace = min(step / WARM_UP, 1, (steps - step) / (DECAYING_SHARE * steps) + 0.005)
         for optimiser, own_rate in zip(optimisers, rates, strict=True):
@@ -149,8 +142,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
     parser.add_argument("--name", default="general-map", help="the state is saved as WORK/NAME.pt")
-    parser.add_argument("--steps", type=int, default=6_500)
-    parser.add_argument("--rate", type=float, default=0.007)
+    parser.add_argument("--steps", type=int, default=9_000)
+    parser.add_argument("--rate", type=float, default=0.01)
     parser.add_argument("--threads", type=int, default=1)
     options = vars(parser.parse_args())
     torch.set_num_threads(options.pop("threads"))
