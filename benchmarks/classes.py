@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import warnings
 from pathlib import Path
 from typing import Any
@@ -94,14 +95,11 @@ def score(model: Detector, labels: Path) -> dict[str, dict[str, float]]:
 
 
 def detection_milliseconds(model: Detector, labels: Path) -> float:
-    """On one thread, with the set's first test images stretched to 640×480."""
+    """On one thread, with the set's first test images stretched to 640×480. The best of three passes."""
     images = [cv2.resize(image.read(), (640, 480)) for image in read_dataset(labels).images[:15]]
     with use_cores(1), warnings.catch_warnings(action="ignore"):
-        model.detect(images[0])
-        start = time.perf_counter()
-        for image in images:
-            model.detect(image)
-    return round(1000 * (time.perf_counter() - start) / len(images), 1)
+        passes = timeit.repeat(lambda: [model.detect(image) for image in images], number=1, repeat=3)
+    return round(1000 * min(passes) / len(images), 1)
 
 
 def run(task: str, images: int | None, options: argparse.Namespace) -> dict[str, Any]:

@@ -22,6 +22,9 @@ WRONG_OVERLAP, RIGHT_OVERLAP = 0.35, 0.7
 
 POSITIVE_TARGET = -0.1
 LIKELY_SCORE, COPIES, JITTER = -0.2, 2, 0.12
+MOST_KERNEL_VALUES = 80_000_000
+"""Candidates times centres. Fitting holds that matrix twice, which bounds the memory."""
+
 SEPARATE_SAMPLES = 4_000
 LEAST_OF_EACH = 5
 """With fewer positives or negatives no estimator is fitted, and the linear stage ranks alone."""
@@ -158,6 +161,7 @@ def fit_classifier(found: Candidates, plan: JointPlan) -> tuple[ManyDecisions, n
     weights = balanced_weights(found.classes) * found.usable + 1e-9
     if plan.classifier is None:
         centres = int(plan.centres * max(len(weights) / plan.samples[0], 1) ** 0.5)
+        centres = min(centres, max(MOST_KERNEL_VALUES // len(weights), plan.centres))
         machine = SharedKernelMachine(centres, plan.width, plan.ridge, random_state=plan.seed)
         machine.fit(found.features, found.targets, weights, found.folds)
         return machine.decisions_, machine.held_out_
