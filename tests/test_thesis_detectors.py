@@ -50,4 +50,4 @@ def test_a_wall_holds_nobody(name):
 
 def test_all_shipped_weights_stay_within_ten_megabytes():
     files = list((Path(__file__).parents[1] / "models").glob("*.safetensors"))
-    assert len(files) == 4 and sum(path.stat().st_size for path in files) <= 10e6
+    assert len(files) == 5 and sum(path.stat().st_size for path in files) <= 10e6

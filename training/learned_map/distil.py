@@ -25,8 +25,10 @@ from training.learned_map.photos import Photo
 from training.learned_map.slimming import ORIGINAL, slim_into
 from training.learned_map.store import Store
 
-STUDENT = 32, {"1.0": (32, 1), "2.0": (128, 2, 64), "2.1": (128, 1, 64), "3.0": (256, 2, 128)}
-TEACHER = 64, {"1.0": (64, 1), "1.1": (64, 1), "2.0": (128, 2), "2.1": (128, 1), "3.0": (256, 2)}
+Shape = tuple[int, dict[str, tuple[int, ...]]]
+
+STUDENT: Shape = 32, {"1.0": (32, 1), "2.0": (128, 2, 64), "2.1": (128, 1, 64), "3.0": (256, 2, 128)}
+TEACHER: Shape = 64, {"1.0": (64, 1), "1.1": (64, 1), "2.0": (128, 2), "2.1": (128, 1), "3.0": (256, 2)}
 """The stem's width, and the blocks by their names in ResNet-18."""
 
 STRIDES = (8, 16)
@@ -37,7 +39,7 @@ SOFTENING = 0.15
 """Added to each value, as a share of its cell's mean, to bound the slope of its square root."""
 
 
-def slimmed(shape: tuple[int, dict[str, tuple[int, ...]]], pixels: Tensor) -> Backbone:
+def slimmed(shape: Shape, pixels: Tensor) -> Backbone:
     network = Backbone(shape[0], list(shape[1].values())).to(memory_format=torch.channels_last)
     slim_into(network, pixels / 127.5 - 1, list(shape[1]))
     return network
