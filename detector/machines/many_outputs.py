@@ -15,7 +15,10 @@ from detector.machines.kernels.families import Gaussian
 from detector.machines.kernels.pairs import Pairs, Points, row_dots
 from detector.machines.many_decisions import SharedKernelDecisions
 
-ROWS_AT_ONCE = 2048
+ROWS_AT_ONCE, BLOCKS_AT_ONCE = 2048, 8
+KEPT_VALUES = 30_000_000
+"""Of the centred and weighted examples. The rest are made again at each step, to bound the memory."""
+
 JITTER = 1e-3
 
 
@@ -53,16 +56,24 @@ class ManyOutputRidge:
         groups = [np.flatnonzero(folds == fold) for fold in range(max(count, 1))]
         blocks = [rows[at : at + ROWS_AT_ONCE] for rows in groups for at in range(0, len(rows), ROWS_AT_ONCE)]
 
-        def prepare(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def design_of(rows: np.ndarray) -> np.ndarray:
             design = np.ones((len(rows), x.shape[1] + 1), np.float32)
             np.subtract(x[rows], mean, out=design[:, :-1])
             design *= roots[rows]
+            return design
+
+        def prepare(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            design = design_of(rows)
             return design, design.T @ design
 
-        designs, grams = [], np.zeros((len(groups), x.shape[1] + 1, x.shape[1] + 1), np.float32)
-        for rows, (design, gram) in zip(blocks, in_parallel(prepare, blocks), strict=True):
-            designs.append(design)
-            grams[folds[rows[0]]] += gram
+        designs: list[np.ndarray] = []
+        grams = np.zeros((len(groups), x.shape[1] + 1, x.shape[1] + 1), np.float32)
+        for start in range(0, len(blocks), BLOCKS_AT_ONCE):
+            batch = blocks[start : start + BLOCKS_AT_ONCE]
+            for rows, (design, gram) in zip(batch, in_parallel(prepare, batch), strict=True):
+                grams[folds[rows[0]]] += gram
+                if len(designs) * ROWS_AT_ONCE * x.shape[1] < KEPT_VALUES:
+                    designs.append(design)
         whole = grams.sum(0, dtype=float)
         if penalty is None:
             penalty = np.eye(x.shape[1]) * (whole.trace() - 1 + 1e-6)
@@ -77,7 +88,8 @@ class ManyOutputRidge:
 
         def solve(current: np.ndarray | None) -> np.ndarray:
             def pull(index: int) -> np.ndarray:
-                rows, design = blocks[index], designs[index]
+                rows = blocks[index]
+                design = designs[index] if index < len(designs) else design_of(rows)
                 wanted = np.repeat((targets[rows] * roots[rows]).astype(np.float32)[:, None], count + 1, 1)
                 if current is not None:
                     outputs = (design @ current.reshape(len(whole), -1)).reshape(wanted.shape)

@@ -49,3 +49,15 @@ def test_with_every_example_a_centre_it_is_kernel_ridge_regression(problem):
     system = np.block([[gram + 0.01 * 80 * np.eye(80), np.ones((80, 1))], [np.ones(80), 0]])
     solved = np.linalg.solve(system, np.vstack([targets, np.zeros(3)]))
     np.testing.assert_allclose(decisions(x), gram @ solved[:-1] + solved[-1], atol=0.02)
+
+
+def test_the_bound_on_memory_does_not_change_the_ridge_machines(monkeypatch):
+    random = np.random.default_rng(0)
+    x, folds = random.normal(size=(300, 5)).astype(np.float32), np.arange(300) % 3
+    targets = np.sign(x[:, :2] + random.normal(size=(300, 2)))
+    monkeypatch.setattr("detector.machines.many_outputs.ROWS_AT_ONCE", 16)
+    kept = ManyOutputRidge(hinge_steps=3).fit(x, targets, folds=folds)
+    monkeypatch.setattr("detector.machines.many_outputs.KEPT_VALUES", 200)
+    remade = ManyOutputRidge(hinge_steps=3).fit(x, targets, folds=folds)
+    assert np.array_equal(kept.fold_weights_, remade.fold_weights_)
+    assert np.array_equal(kept.weights_, remade.weights_)

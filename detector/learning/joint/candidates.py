@@ -23,7 +23,7 @@ WRONG_OVERLAP, RIGHT_OVERLAP = 0.35, 0.7
 POSITIVE_TARGET = -0.1
 LIKELY_SCORE, COPIES, JITTER = -0.2, 2, 0.12
 MOST_KERNEL_VALUES = 80_000_000
-"""Candidates times centres. Fitting holds that matrix twice, which bounds the memory."""
+"""Candidates times centres. Fitting holds that matrix in memory."""
 
 SEPARATE_SAMPLES = 4_000
 LEAST_OF_EACH = 5
