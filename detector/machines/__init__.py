@@ -10,6 +10,7 @@ _MODULES = {
     "NystroemSVM": "primal",
     "RegularizationNetwork": "regression",
     "SVDD": "svdd",
+    "SharedKernelMachine": "shared",
     "SupportVectorRegression": "regression",
     "Tuned": "tuning",
     "VCC": "ensembles",

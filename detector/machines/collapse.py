@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 
-from detector.machines.basis import halved
 from detector.machines.decisions import (
     Decision,
     EnsembleDecision,
@@ -14,6 +13,7 @@ from detector.machines.decisions import (
     ReducedDecision,
 )
 from detector.machines.kernels.algebra import Form, Kernel
+from detector.machines.nystroem import halved
 
 
 def merged_terms(ensemble: EnsembleDecision) -> dict[Kernel, np.ndarray]:
@@ -57,8 +57,8 @@ def reduce_rank(decision: Decision, x: np.ndarray, rank: int) -> Decision:
     This is Burges's reduced set (ICML 1996), with the axes measured by the examples' own spread.
     Other decisions come back as they are.
     """
-    if isinstance(decision, KernelDecision) and decision.kernel.form_degree == 2:
-        matrix = decision.kernel.form(decision.vectors.astype(float), decision.coefficients).matrix
+    if isinstance(decision, KernelDecision) and decision.kernel.form_degree == 2 and decision.outputs == 1:
+        matrix = decision.kernel.form(decision.vectors.astype(float), decision.coefficients.ravel()).matrix
     else:
         matrix = decision.matrix if isinstance(decision, QuadraticDecision) else None
     if matrix is None:
@@ -69,7 +69,7 @@ def reduce_rank(decision: Decision, x: np.ndarray, rank: int) -> Decision:
     main = np.argsort(-np.abs(values))[:rank]
     axes = halved(np.linalg.solve(root.T, vectors[:, main]))
     # The linear part takes up as much as it can of what the other axes gave.
-    rest = decision(x.astype(float)) - np.square(x @ axes) @ values[main]
+    rest = decision(x.astype(float))[:, 0] - np.square(x @ axes) @ values[main]
     mean = x.mean(0, dtype=float)
     weights = np.linalg.lstsq(covariance, (rest - rest.mean()) @ (x - mean) / (len(x) - 1), rcond=1e-9)[0]
     scales, offset = values[main].astype(np.float32), rest.mean() - mean @ weights

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self, TypeGuard
 
 import numpy as np
@@ -9,86 +10,94 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from detector.base.records import require
-from detector.machines.collapse import collapse_ensemble, merged_terms
-from detector.machines.decisions import NystroemDecision
+from detector.machines.decisions import Decision
 from detector.machines.estimators import (
-    TwoClassMachine,
+    Machine,
     check_positive,
     checked_examples,
     checked_features,
-    warn_of_trouble,
+    clear_signs,
+    strongest,
 )
-from detector.machines.kernels.algebra import Kernel
+from detector.machines.fast import FastMachine
 from detector.machines.kernels.families import Linear
 from detector.machines.leave_one_out import LeaveOneOutBounds, leave_one_out_bounds
 from detector.machines.machine import KernelMachine
-from detector.machines.members import Draw, KernelMembers, PrimalMembers
-from detector.machines.primal import LinearSVM
-from detector.machines.solvers.problem import Problem, solve
+from detector.machines.members import Draw, FastMembers, KernelMembers
+from detector.machines.solvers.problem import Problem, solve, warn_of_trouble
 from detector.machines.splits import draw_seeds, stratified_folds
 
-Machines = KernelMachine | LinearSVM | Sequence[KernelMachine] | None
-Members = KernelMembers | PrimalMembers
+Machines = KernelMachine | FastMachine | Sequence[KernelMachine] | None
+Members = KernelMembers | FastMembers
 Subsample = float | Sequence[ArrayLike]
 _USUAL_MEMBERS = 30
 
 
-class _Ensemble(TwoClassMachine):
-    def __init__(
-        self,
-        machine: Machines = None,
-        *,
-        members: int | None = None,
-        subsample: Subsample = 0.4,
-        features: float = 1.0,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.machine = machine
-        self.members = members
-        self.subsample = subsample
-        self.features = features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+@dataclass(eq=False, repr=False)
+class _Ensemble(Machine):
+    machine: Machines = None
+    _: KW_ONLY
+    members: int | None = None
+    subsample: Subsample = 0.4
+    features: float = 1.0
+    n_jobs: int | None = None
+    random_state: Any = 0
+
+    @property
+    def many_outputs(self) -> bool:  # type: ignore[override]
+        return isinstance(self.machine, FastMachine)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, y = checked_examples(self, X, y)
-        signs = self._learn_classes(y)
-        require(len(self.classes_) == 2, "The training set has only one class; add examples of the other.")
-        draws, machines = self._draw(*x.shape), self.machines()
-        kind = PrimalMembers if isinstance(machines[0], LinearSVM) else KernelMembers
-        members = kind(machines, x, y, signs, bool(getattr(self, "signs", False)), self.n_jobs)
-        self._committee, self._voters, support = members.train(draws)
-        outputs = members.outputs(self._committee, slice(None))
-        self.weights_, self.intercept_ = self._combine(outputs, members, draws, signs)
-        self._committee.weights, self._committee.offset = self.weights_, self.intercept_
-        self.subsamples_ = [draw.rows for draw in draws]
-        self.margins_ = signs * (outputs @ self.weights_ + self.intercept_)
-        self.decision_ = collapse_ensemble(self._committee)
-        if isinstance(members, KernelMembers):
-            self.support_, self.support_vectors_ = support, self._committee.vectors
-        elif members.basis is not None:
-            self.decision_ = NystroemDecision(members.basis, self.decision_)
+        targets = self._learn_classes(y)
+        require(len(self.classes_) > 1, "The training set has only one class; add examples of the other.")
+        self.fit_targets(x, y, targets, np.ones(len(y)))
         return self
 
-    def member_outputs(self, X: ArrayLike) -> np.ndarray:
-        """The (n, members) outputs that `weights_` combines."""
-        check_is_fitted(self)
-        return self._committee.member_outputs(self.decision_.expand(checked_features(self, X)))
+    def fit_targets(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        targets: np.ndarray,
+        counts: np.ndarray,
+        folds: np.ndarray | None = None,
+    ) -> list[Decision]:
+        """Like a fast machine's. With `folds`, the combination too is learnt from held-out outputs."""
+        draws, machines = self._draw(np.flatnonzero(counts), x.shape[1]), self.machines()
+        weights = [machine.example_weights(y, counts) for machine in machines]
+        members: Members = (
+            FastMembers(machines[0], x, targets, weights[0], folds)
+            if self.many_outputs
+            else KernelMembers(machines, x, targets, weights)
+        )
+        (*by_fold, self._votes), outputs, self._voters, support = members.train(draws, self.n_jobs)
+        outputs = self._combine(outputs.astype(float), members, draws, targets, weights[0])
+        self.weights_ = self._as_given(np.column_stack([vote.weights for vote in self._votes]))
+        self.intercept_ = self._as_given(np.array([vote.offset for vote in self._votes]))[()]
+        self.subsamples_ = [draw.rows for draw in draws]
+        self.margins_ = self._as_given(np.sign(targets) * outputs)
+        self.decision_ = members.decision(self._votes)
+        if self._voters:
+            self.support_, self.support_vectors_ = support, self._votes[0].vectors
+        for votes in by_fold:
+            for vote, whole in zip(votes, self._votes, strict=True):
+                vote.weights, vote.offset, vote.signs = whole.weights, whole.offset, whole.signs
+        return [members.decision(votes) for votes in by_fold]
 
-    def terms(self) -> dict[Kernel, np.ndarray]:
-        """For each kernel, its coefficients over `support_vectors_` in the sum of real outputs."""
-        return merged_terms(self._committee)
+    def member_outputs(self, X: ArrayLike) -> np.ndarray:
+        """The (n, members) outputs that `weights_` combines, with a last axis if there are many outputs."""
+        check_is_fitted(self)
+        x = self.decision_.expand(checked_features(self, X))
+        return self._as_given(np.stack([vote.member_outputs(x) for vote in self._votes], 2))
 
     def machines(self) -> list[Any]:
         """The unfitted machines that the members copy in turn."""
         given = KernelMachine() if self.machine is None else self.machine
         machines = list(given) if isinstance(given, Sequence) else [given]
         require(
-            isinstance(given, LinearSVM)
-            or (machines and all(isinstance(m, KernelMachine) for m in machines)),
-            "An ensemble's machine must be a KernelMachine or a list of them, a NystroemSVM or a LinearSVM, "
-            f"not {given!r}.",
+            self.many_outputs or (machines and all(isinstance(m, KernelMachine) for m in machines)),
+            "An ensemble's machine must be a KernelMachine or a list of them, a SharedKernelMachine, "
+            f"a NystroemSVM or a LinearSVM, not {given!r}.",
         )
         return machines
 
@@ -100,18 +109,24 @@ class _Ensemble(TwoClassMachine):
             _check_portion("subsample", self.subsample)
 
     def _combine(
-        self, outputs: np.ndarray, members: Members, draws: list[Draw], signs: np.ndarray
-    ) -> tuple[np.ndarray, float]:
-        raise NotImplementedError
+        self,
+        outputs: np.ndarray,
+        members: Members,
+        draws: list[Draw],
+        targets: np.ndarray,
+        weights: np.ndarray,
+    ) -> np.ndarray:
+        """Set the votes' weights from the members' outputs, and give the combined outputs."""
+        return outputs.mean(1)
 
-    def _draw(self, examples: int, features: int) -> list[Draw]:
+    def _draw(self, usable: np.ndarray, features: int) -> list[Draw]:
         self.check_settings()
         listed = [len(each) for each in (self.subsample, self.machine) if isinstance(each, Sequence)]
         count = self.members or max(listed, default=_USUAL_MEMBERS)
         kept, draws = _portion("features", self.features, features), []
         for member, seed in enumerate(draw_seeds(self.random_state, count)):
             generator = np.random.default_rng(seed)
-            rows = self._rows(member, examples, generator)
+            rows = usable[self._rows(member, len(usable), generator)]
             columns = np.sort(generator.choice(features, kept, replace=False)) if kept < features else None
             draws.append(Draw(member, rows, columns, seed))
         return draws
@@ -134,8 +149,8 @@ class VCC(_Ensemble):
 
     Parameters
     ----------
-    machine : the KernelMachine that members copy, or a list that they copy in turn; or a NystroemSVM,
-        whose centres they share; or a LinearSVM.
+    machine : the KernelMachine that members copy, or a list that they copy in turn; or a LinearSVM, or a
+        SharedKernelMachine or NystroemSVM, whose centres they share. These three take many outputs.
     members : how many; 30 by default, or one for each item if `machine` or `subsample` is a list.
     subsample : the share (a float) or number (an int) of examples that each member draws without
         replacement, or a list of arrays of rows.
@@ -152,11 +167,6 @@ class VCC(_Ensemble):
     decision_ : the cheapest exact form of the output.
     """
 
-    def _combine(
-        self, outputs: np.ndarray, members: Members, draws: list[Draw], signs: np.ndarray
-    ) -> tuple[np.ndarray, float]:
-        return self._committee.weights, 0.0
-
     def leave_one_out_bounds(self) -> LeaveOneOutBounds:
         """Upper bounds on the number of leave-one-out errors, with the subsamples held fixed."""
         check_is_fitted(self)
@@ -164,6 +174,7 @@ class VCC(_Ensemble):
         return leave_one_out_bounds(self._voters, self.margins_)
 
 
+@dataclass(eq=False, repr=False)
 class ACC(_Ensemble):
     """The adaptive combination: a linear SVM on its members' outputs. Otherwise it is like VCC.
 
@@ -174,30 +185,10 @@ class ACC(_Ensemble):
     combiner_C : the linear SVM's C, for outputs scaled by one factor to a total variance of 1.
     """
 
-    def __init__(
-        self,
-        machine: Machines = None,
-        *,
-        members: int | None = None,
-        subsample: Subsample = 0.4,
-        features: float = 1.0,
-        signs: bool = False,
-        folds: int | None = None,
-        combiner_C: float = 1.0,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            machine,
-            members=members,
-            subsample=subsample,
-            features=features,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
-        self.signs = signs
-        self.folds = folds
-        self.combiner_C = combiner_C
+    _: KW_ONLY
+    signs: bool = False
+    folds: int | None = None
+    combiner_C: float = 1.0
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -207,31 +198,47 @@ class ACC(_Ensemble):
         require(self.signs in (True, False), f"signs must be true or false, not {self.signs!r}.")
 
     def _combine(
-        self, outputs: np.ndarray, members: Members, draws: list[Draw], signs: np.ndarray
-    ) -> tuple[np.ndarray, float]:
-        if self.folds is not None:
-            outputs = _out_of_fold_outputs(self.folds, members, draws, signs)
+        self,
+        outputs: np.ndarray,
+        members: Members,
+        draws: list[Draw],
+        targets: np.ndarray,
+        weights: np.ndarray,
+    ) -> np.ndarray:
+        taught = outputs if self.folds is None else self._out_of_fold(self.folds, members, draws, targets)
+        if self.signs:
+            outputs, taught = np.sign(outputs), np.sign(taught)
+        for output, (vote, signs) in enumerate(zip(self._votes, clear_signs(targets).T, strict=True)):
+            rows, vote.signs = np.flatnonzero(signs * weights), bool(self.signs)
+            if len(np.unique(signs[rows])) == 2:  # otherwise the equal vote stands
+                vote.weights, vote.offset = self._weigh(taught[rows, :, output], signs[rows], weights[rows])
+        return np.column_stack(
+            [outputs[..., i] @ vote.weights + vote.offset for i, vote in enumerate(self._votes)]
+        )
+
+    def _weigh(self, outputs: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, float]:
         mean = outputs.mean(axis=0)
         spread = float(np.sqrt(outputs.var(axis=0).sum()))
         scale = spread if spread > 1e-12 else 1.0
         scaled = (outputs - mean) / scale
-        combiner = solve(Problem(Linear(), C=self.combiner_C), scaled, signs, members.example_weights[0], 0)
+        combiner = solve(Problem(Linear(), C=self.combiner_C), scaled, signs, costs, 0)
         warn_of_trouble([combiner])
         weights = combiner.coefficients @ scaled[combiner.support] / scale
         return weights, float(combiner.offset - weights @ mean)
 
-
-def _out_of_fold_outputs(folds: int, members: Members, draws: list[Draw], signs: np.ndarray) -> np.ndarray:
-    outputs = np.zeros((len(signs), len(draws)))
-    for held in stratified_folds(signs, folds, np.random.default_rng(draws[0].seed + 1)):
-        # A member with nothing left to learn from abstains.
-        able = [
-            draw._replace(rows=draw.rows[~held[draw.rows]]) for draw in draws if not held[draw.rows].all()
-        ]
-        if able:
-            columns = np.array([draw.member for draw in able])
-            outputs[np.ix_(held, columns)] = members.outputs(members.train(able).decision, held)
-    return outputs
+    def _out_of_fold(
+        self, folds: int, members: Members, draws: list[Draw], targets: np.ndarray
+    ) -> np.ndarray:
+        outputs = np.zeros((len(targets), len(draws), targets.shape[1]))
+        for held in stratified_folds(strongest(targets), folds, np.random.default_rng(draws[0].seed + 1)):
+            # A member with nothing left to learn from abstains.
+            able = [
+                draw._replace(rows=draw.rows[~held[draw.rows]]) for draw in draws if not held[draw.rows].all()
+            ]
+            if able:
+                columns = np.array([draw.member for draw in able])
+                outputs[np.ix_(held, columns)] = members.train(able, self.n_jobs).outputs[held]
+        return outputs
 
 
 def _lists_rows(subsample: Any) -> TypeGuard[Sequence[ArrayLike]]:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import numbers
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from detector.base.records import require
 from detector.machines.decisions import Decision
 from detector.machines.kernels.algebra import INDEFINITE, Kernel
 from detector.machines.kernels.registry import make_kernel
-from detector.machines.solvers.problem import Solution
+from detector.machines.splits import draw_seeds
 
 
 class IndefiniteKernelWarning(UserWarning):
@@ -51,6 +51,8 @@ def checked_features(estimator: BaseEstimator, x: ArrayLike, reset: bool = False
 def checked_examples(
     estimator: BaseEstimator, x: ArrayLike, y: ArrayLike, reset: bool = True, numeric: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
+    y = y if y is None else np.asarray(y)
+    several = getattr(estimator, "many_outputs", False) and np.ndim(y) == 2 and np.shape(y)[1] > 1
     with _as_our_error():
         features, targets = validate_data(
             estimator,
@@ -60,6 +62,7 @@ def checked_examples(
             dtype=[float, np.float32],
             ensure_all_finite=False,
             y_numeric=numeric,
+            multi_output=several,
         )
         if not numeric:
             check_classification_targets(targets)
@@ -101,6 +104,12 @@ def fitted_kernel(estimator: Any, x: np.ndarray, weights: np.ndarray | None = No
     return kernel.with_width(estimator.sigma, x, weights)
 
 
+def definite_kernel(spec: str | Kernel) -> Kernel:
+    kernel = make_kernel(spec)
+    require(kernel.order == 0, "Nyström's centres need a positive semidefinite kernel, like gaussian.")
+    return kernel
+
+
 def check_definite(kernel: Kernel, free_offset: bool) -> None:
     """Refuse a kernel that needs more unpenalised terms than there are; warn of an indefinite one."""
     if kernel.order == INDEFINITE:
@@ -126,50 +135,79 @@ def warn_of_early_stop(converged: bool) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def warn_of_trouble(solutions: Iterable[Solution]) -> None:
-    solutions = list(solutions)
-    warn_of_early_stop(all(solution.converged for solution in solutions))
-    if any(solution.cache_overflowed for solution in solutions):
-        message = (
-            "The Gram matrix did not fit in memory, so rows were computed again and again. "
-            "Set centres=2000 for the Nyström solver, or raise `memory` (in MB)."
-        )
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+def strongest(targets: np.ndarray) -> np.ndarray:
+    """For (n, outputs) targets, each row's class: the output of its highest positive target, or −1."""
+    return np.where(targets.max(1) > 0, targets.argmax(1), -1)
 
 
-class TwoClassMachine(ClassifierMixin, BaseEstimator):
-    """A classifier whose fitted form is `decision_`. Scores above zero stand for `classes_[1]`."""
+def clear_signs(targets: np.ndarray) -> np.ndarray:
+    """Targets from −1 to 1 as the labels of a two-class problem, with 0 for those that are in doubt."""
+    return (targets > 0.3).astype(float) - (targets < -0.7)
 
+
+def machines_of(estimator: Any) -> list[Any]:
+    """The single machines inside a search or an ensemble, or else the estimator itself."""
+    return estimator.machines() if hasattr(estimator, "machines") else [estimator]
+
+
+class Machine(ClassifierMixin, BaseEstimator):
+    """A classifier whose fitted form is `decision_`.
+
+    For two classes it has one output, above zero for `classes_[1]`. One of `many_outputs` also takes more
+    classes, or a column of labels for each output.
+    """
+
+    many_outputs = False
     classes_: np.ndarray
     decision_: Decision
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """f(x) + b for each row, computed in float32 if X is float32."""
         check_is_fitted(self, "decision_")
-        return self.decision_(checked_features(self, X))
+        return self._as_given(self.decision_(checked_features(self, X)))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        positive = self.decision_function(X) > 0
-        return np.where(positive, self.classes_[-1:], self.classes_[:1]).astype(self.classes_.dtype)
+        scores = self.decision_function(X)
+        if scores.ndim == 1:
+            return np.where(scores > 0, self.classes_[-1:], self.classes_[:1]).astype(self.classes_.dtype)
+        return self.classes_[scores.argmax(1)] if self._flags is None else (scores > 0).astype(self._flags)
+
+    def example_weights(self, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return class_weighted(self.get_params()["class_weight"], y if y.ndim == 1 else strongest(y), counts)
 
     def _learn_classes(self, y: np.ndarray) -> np.ndarray:
-        """Note the classes, and give the labels as ±1."""
+        """Note the classes, and give the labels as (n, outputs) targets of ±1."""
+        self._flags = y.dtype if y.ndim == 2 else None
+        if y.ndim == 2:
+            require(np.isin(y, (0, 1)).all(), "A y of several columns must hold only 0 and 1.")
+            self.classes_ = np.arange(y.shape[1])
+            return np.where(y, 1.0, -1.0)
         self.classes_ = np.unique(y)
+        if len(self.classes_) <= 2:
+            return self._signs(y)[:, None]
         require(
-            len(self.classes_) <= 2,
+            self.many_outputs,
             f"Only binary classification is supported, and y has {len(self.classes_)} classes; "
-            "wrap the machine in scikit-learn's OneVsRestClassifier.",
+            "use a SharedKernelMachine, or wrap the machine in scikit-learn's OneVsRestClassifier.",
         )
-        return self._signs(y)
+        return np.where(y[:, None] == self.classes_, 1.0, -1.0)
 
     def _signs(self, y: np.ndarray) -> np.ndarray:
         if len(self.classes_) == 1 and y.dtype.kind in "biuf":
             return np.where(y > 0, 1.0, -1.0)
         return np.where(y == self.classes_[-1], 1.0, -1.0)
 
+    def _seed(self) -> int:
+        return draw_seeds(self.get_params()["random_state"], 1)[0]
+
+    @staticmethod
+    def _as_given(values: np.ndarray) -> np.ndarray:
+        """Without the last axis if there is one output, as scikit-learn has it."""
+        return values[..., 0] if values.shape[-1] == 1 else values
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = tags.classifier_tags.multi_label = self.many_outputs
         return tags
 
 

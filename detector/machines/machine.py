@@ -1,5 +1,6 @@
 """KernelMachine: one estimator for three losses and three kinds of offset."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,35 +12,27 @@ from detector.machines.certificate import Certificate, certify
 from detector.machines.collapse import collapse
 from detector.machines.decisions import KernelDecision
 from detector.machines.estimators import (
-    TwoClassMachine,
+    Machine,
     check_choice,
     check_definite,
     check_positive,
     checked_examples,
     checked_weights,
-    class_weighted,
+    definite_kernel,
     fitted_kernel,
-    warn_of_trouble,
 )
 from detector.machines.kernels.algebra import INDEFINITE, Kernel
+from detector.machines.kernels.registry import make_kernel
 from detector.machines.leave_one_out import LeaveOneOutBounds, Voter, leave_one_out_bounds
-from detector.machines.solvers.problem import Problem, solve
-from detector.machines.splits import draw_seeds
+from detector.machines.solvers.problem import Problem, solve, warn_of_trouble
+from detector.machines.specs import VARIANTS
 
 LOSSES = ("hinge", "squared_hinge", "square")
 OFFSETS = ("none", "free", "penalised")
-VARIANTS = {
-    "svm": ("hinge", "free"),
-    "modified_svm": ("hinge", "penalised"),
-    "l2_svm": ("squared_hinge", "free"),
-    "smooth_svm": ("squared_hinge", "penalised"),
-    "rlsc": ("square", "none"),
-    "ls_svm": ("square", "free"),
-    "proximal_svm": ("square", "penalised"),
-}
 
 
-class KernelMachine(TwoClassMachine):
+@dataclass(eq=False, repr=False)
+class KernelMachine(Machine):
     """Minimises ½‖f‖² + C Σ_i w_i V(y_i (f(x_i) + b)) over f = Σ_i α_i y_i K(x_i, ·).
 
     Parameters
@@ -66,38 +59,21 @@ class KernelMachine(TwoClassMachine):
     decision_ : the cheapest exact form of f + b.
     """
 
-    def __init__(
-        self,
-        kernel: str | Kernel = "gaussian",
-        *,
-        sigma: float | None = None,
-        degree: int | None = None,
-        C: float = 1.0,
-        loss: str = "hinge",
-        offset: str = "free",
-        lam: float | None = None,
-        max_norm: float | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        centres: int | None = None,
-        tol: float = 1e-4,
-        max_iter: int = 10_000_000,
-        memory: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.kernel = kernel
-        self.sigma = sigma
-        self.degree = degree
-        self.C = C
-        self.loss = loss
-        self.offset = offset
-        self.lam = lam
-        self.max_norm = max_norm
-        self.class_weight = class_weight
-        self.centres = centres
-        self.tol = tol
-        self.max_iter = max_iter
-        self.memory = memory
-        self.random_state = random_state
+    kernel: str | Kernel = "gaussian"
+    _: KW_ONLY
+    sigma: float | None = None
+    degree: int | None = None
+    C: float = 1.0
+    loss: str = "hinge"
+    offset: str = "free"
+    lam: float | None = None
+    max_norm: float | None = None
+    class_weight: dict[Any, float] | str | None = None
+    centres: int | None = None
+    tol: float = 1e-4
+    max_iter: int = 10_000_000
+    memory: float | None = None
+    random_state: Any = 0
 
     @classmethod
     def named(cls, variant: str, **settings: Any) -> Self:
@@ -110,7 +86,7 @@ class KernelMachine(TwoClassMachine):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve the problem. A weight of 2 counts an example twice, and a weight of 0 leaves it out."""
         x, y = checked_examples(self, X, y)
-        signs = self._learn_classes(y)
+        signs = self._learn_classes(y)[:, 0]
         counts = checked_weights(sample_weight, len(y))
         weights = self.example_weights(y, counts)
         rows = np.flatnonzero(weights)
@@ -121,7 +97,7 @@ class KernelMachine(TwoClassMachine):
         )
         problem = self.problem(fitted_kernel(self, x, counts))
         seen = x if len(rows) == len(x) else x[rows]
-        solution = solve(problem, seen, signs[rows], weights[rows], draw_seeds(self.random_state, 1)[0])
+        solution = solve(problem, seen, signs[rows], weights[rows], self._seed())
         warn_of_trouble([solution])
 
         self._voter = Voter.of(solution, np.arange(len(rows)), seen)
@@ -129,10 +105,10 @@ class KernelMachine(TwoClassMachine):
         self.support_, self.support_vectors_ = rows[solution.support], seen[solution.support]
         self.dual_coef_, self.intercept_ = solution.coefficients, solution.offset
         self.offset_interval_, self.norm_ = solution.offset_interval, solution.squared_norm**0.5
-        self.decision_ = collapse(self.terms(), self.support_vectors_, self.intercept_)
+        self.decision_ = collapse({self.kernel_: self.dual_coef_}, self.support_vectors_, self.intercept_)
         self.alpha_, self.margins_ = np.zeros((2, len(x)))
         self.alpha_[rows], self.margins_[rows] = solution.alpha, solution.margins
-        self.margins_[weights == 0] = signs[weights == 0] * self.decision_(x[weights == 0])
+        self.margins_[weights == 0] = signs[weights == 0] * self.decision_(x[weights == 0])[:, 0]
         return self
 
     def certificate(
@@ -149,7 +125,8 @@ class KernelMachine(TwoClassMachine):
         )
         x, signs, alpha = x.astype(float), self._signs(y), np.zeros(len(x))
         alpha[self.support_] = signs[self.support_] * self.dual_coef_
-        margins = signs * KernelDecision(self.kernel_, x[self.support_], self.dual_coef_, self.intercept_)(x)
+        function = KernelDecision(self.kernel_, x[self.support_], self.dual_coef_, self.intercept_)
+        margins = signs * function(x)[:, 0]
         costs = self.C_ * self.example_weights(y, checked_weights(sample_weight, len(y)))
         seen = costs > 0
         require(not alpha[~seen].any(), "The certificate needs the weights that the fit was given.")
@@ -169,9 +146,9 @@ class KernelMachine(TwoClassMachine):
         check_is_fitted(self)
         return leave_one_out_bounds([self._voter], self._voter.solution.margins)
 
-    def terms(self) -> dict[Kernel, np.ndarray]:
-        """For each kernel in f, its coefficients over `support_vectors_`."""
-        return {self.kernel_: self.dual_coef_}
+    def check_settings(self) -> None:
+        """Refuse what no data could make right."""
+        self.problem(make_kernel(self.kernel, self.degree))
 
     def problem(self, kernel: Kernel) -> Problem:
         """The checked settings, for the solver."""
@@ -186,12 +163,7 @@ class KernelMachine(TwoClassMachine):
         given = (self.C != 1) + (self.lam is not None) + (self.max_norm is not None)
         require(given <= 1, "C, lam and max_norm are three ways to say one thing; give only one of them.")
         check_definite(kernel, self.offset == "free")
-        require(
-            self.centres is None or kernel.order == 0,
-            "The Nyström solver needs a positive semidefinite kernel, like gaussian; or leave out centres.",
-        )
+        if self.centres is not None:
+            definite_kernel(kernel)
         names = ("loss", "offset", "C", "lam", "max_norm", "centres", "tol", "max_iter", "memory")
         return Problem(kernel, **{name: getattr(self, name) for name in names})
-
-    def example_weights(self, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        return class_weighted(self.class_weight, y, counts)

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from detector.base.cores import by_rows, in_parallel
-from detector.machines.decisions import EnsembleDecision
-from detector.machines.estimators import fitted_kernel, warn_of_early_stop, warn_of_trouble
-from detector.machines.kernels.families import Linear
+from detector.machines.collapse import collapse_ensemble
+from detector.machines.decisions import Decision, EnsembleDecision
+from detector.machines.estimators import fitted_kernel, warn_of_early_stop
+from detector.machines.fast import FastMachine, Solved
 from detector.machines.kernels.registry import make_kernel
 from detector.machines.leave_one_out import Voter
 from detector.machines.machine import KernelMachine
-from detector.machines.primal import LinearSVM
-from detector.machines.solvers.problem import Problem, solve
+from detector.machines.solvers.problem import Problem, solve, warn_of_trouble
+from detector.machines.solvers.ridge import outputs_of
 
 
 class Draw(NamedTuple):
@@ -26,54 +27,34 @@ class Draw(NamedTuple):
 
 
 class Committee(NamedTuple):
-    """The members as an equal vote. For KernelMachines, also their solutions and support rows."""
+    """The members as an equal vote for each output, and their (n, members, outputs) on all the examples.
 
-    decision: EnsembleDecision
+    `votes` has those without each fold, and then those from all rows. KernelMachines also give their
+    solutions and support rows.
+    """
+
+    votes: list[list[EnsembleDecision]]
+    outputs: np.ndarray
     voters: list[Voter]
     support: np.ndarray
 
 
-@dataclasses.dataclass
-class _Members:
-    machines: list
-    x: np.ndarray
-    y: np.ndarray
-    signs: np.ndarray
-    vote_by_sign: bool
-    jobs: int | None
+class KernelMembers:
+    """Copies of KernelMachines, in turn. `weights` has the examples' weights for each machine."""
 
-    def __post_init__(self) -> None:
-        self.example_weights = [m.example_weights(self.y, np.ones(len(self.y))) for m in self.machines]
-
-    def _equal_vote(
-        self, kernels: list, vectors: np.ndarray, coefficients: np.ndarray, offsets: np.ndarray
-    ) -> EnsembleDecision:
-        weights = np.full(len(kernels), 1 / len(kernels))
-        return EnsembleDecision(kernels, vectors, coefficients, offsets, weights, signs=self.vote_by_sign)
-
-
-class KernelMembers(_Members):
-    """Copies of KernelMachines, in turn."""
-
-    machines: list[KernelMachine]
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def __init__(
+        self, machines: list[KernelMachine], x: np.ndarray, targets: np.ndarray, weights: list[np.ndarray]
+    ) -> None:
+        self._machines, self._x, self._signs, self._weights = machines, x, targets[:, 0], weights
         # Widths come from the whole set, so that members share a kernel and merge into one expansion.
-        self._problems = [machine.problem(fitted_kernel(machine, self.x)) for machine in self.machines]
+        self._problems = [machine.problem(fitted_kernel(machine, x)) for machine in machines]
 
-    def train(self, draws: list[Draw]) -> Committee:
+    def train(self, draws: list[Draw], jobs: int | None) -> Committee:
         tasks = [
-            (
-                self._problem(draw),
-                self.x,
-                self.signs,
-                self.example_weights[draw.member % len(self.machines)],
-                draw,
-            )
+            (self._problem(draw), self._x, self._signs, self._weights[draw.member % len(self._weights)], draw)
             for draw in draws
         ]
-        voters = in_parallel(_train_member, tasks, jobs=self.jobs, portable=True)
+        voters = in_parallel(_train_member, tasks, jobs=jobs, portable=True)
         warn_of_trouble(voter.solution for voter in voters)
         supports = [voter.rows[voter.solution.support] for voter in voters]
         support = np.unique(np.concatenate(supports))
@@ -82,19 +63,20 @@ class KernelMembers(_Members):
             coefficients[member, np.searchsorted(support, rows)] = voter.solution.coefficients
         kernels = [voter.solution.problem.kernel for voter in voters]
         offsets = np.array([voter.solution.offset for voter in voters])
-        return Committee(self._equal_vote(kernels, self.x[support], coefficients, offsets), voters, support)
+        vote = EnsembleDecision.vote(kernels, self._x[support], coefficients, offsets)
+        return Committee([[vote]], by_rows(vote.member_outputs, self._x)[..., None], voters, support)
 
-    def outputs(self, decision: EnsembleDecision, rows: np.ndarray | slice) -> np.ndarray:
-        return by_rows(decision.member_outputs, self.x[rows]).astype(float)
+    def decision(self, votes: list[EnsembleDecision]) -> Decision:
+        return collapse_ensemble(votes[0])
 
     def _problem(self, draw: Draw) -> Problem:
-        turn = draw.member % len(self.machines)
+        turn = draw.member % len(self._machines)
         if draw.columns is None:
             return self._problems[turn]
-        machine = self.machines[turn]
+        machine = self._machines[turn]
         kernel = make_kernel(machine.kernel, machine.degree).on_columns(draw.columns)
-        kernel.check(self.x.shape[1])
-        return dataclasses.replace(self._problems[turn], kernel=kernel.with_width(machine.sigma, self.x))
+        kernel.check(self._x.shape[1])
+        return dataclasses.replace(self._problems[turn], kernel=kernel.with_width(machine.sigma, self._x))
 
 
 def _train_member(task: tuple[Problem, np.ndarray, np.ndarray, np.ndarray, Draw]) -> Voter:
@@ -103,45 +85,43 @@ def _train_member(task: tuple[Problem, np.ndarray, np.ndarray, np.ndarray, Draw]
     return Voter.of(solve(problem, seen, signs[rows], weights[rows], seed), rows, seen)
 
 
-class PrimalMembers(_Members):
-    """Copies of a LinearSVM or a NystroemSVM. They share its centres, so their vote costs as much as one.
+class FastMembers:
+    """Copies of a fast machine. They share its centres, so their vote costs as much as one machine.
 
-    A member that draws features takes the same share of the kernel features.
+    A member that draws features takes the same share of the kernel features. With `folds`, the members'
+    outputs are from fits without each row's fold.
     """
 
-    machines: list[LinearSVM]
+    def __init__(
+        self,
+        machine: FastMachine,
+        x: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        folds: np.ndarray | None,
+    ) -> None:
+        self._machine, self._targets, self._weights, self._folds = machine, targets, weights, folds
+        self._space, self._dimension = machine.feature_space(x, targets, weights), x.shape[1]
+        self.decision = self._space.decision
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._space = self.machines[0].feature_space(self.x, self.signs)
-        self.basis = self._space.basis
+    def train(self, draws: list[Draw], jobs: int | None) -> Committee:
+        solved = in_parallel(self._solve, draws, jobs=jobs)
+        warn_of_early_stop(all(each.converged for each in solved))
+        maps = np.stack([each.maps for each in solved], 2)
+        outputs = outputs_of(maps.reshape(*maps.shape[:2], -1), self._space.values, self._folds)
+        votes = [[self._space.vote(linear) for linear in fold] for fold in maps.transpose(0, 3, 1, 2)]
+        return Committee(votes, outputs.reshape(-1, *maps.shape[2:]), [], np.zeros(0, int))
 
-    def train(self, draws: list[Draw]) -> Committee:
-        solved = in_parallel(self._solve, draws, jobs=self.jobs)
-        warn_of_early_stop(all(converged for _, converged in solved))
-        linear = self._space.undo(np.column_stack([weights for weights, _ in solved]))
-        vote = self._equal_vote([Linear()] * len(draws), linear[:-1].T.copy(), np.eye(len(draws)), linear[-1])
-        return Committee(vote, [], np.zeros(0, int))
-
-    def outputs(self, decision: EnsembleDecision, rows: np.ndarray | slice) -> np.ndarray:
-        def of_rows(x: np.ndarray) -> np.ndarray:
-            return decision.member_outputs(x if self.basis is None else self.basis.expand(x))
-
-        return by_rows(of_rows, self.x[rows]).astype(float)
-
-    def _solve(self, draw: Draw) -> tuple[np.ndarray, bool]:
-        values, weights = self._space.values, self.example_weights[0]
+    def _solve(self, draw: Draw) -> Solved:
+        space, weights = self._space, np.zeros(len(self._weights))
+        weights[draw.rows] = self._weights[draw.rows]
         if draw.columns is None:
-            drawn = np.isin(np.arange(len(values)), draw.rows)
-            linear, _, converged = self.machines[0].solve(values, self.signs, weights * drawn)
-            return linear, converged
-        split, share = values.shape[1] - self.x.shape[1], len(draw.columns) / self.x.shape[1]
-        of_kernel = np.random.default_rng(draw.seed).permutation(split)[: round(share * split)]
-        columns, linear = (
-            np.append(of_kernel, split + draw.columns),
-            np.zeros(values.shape[1] + 1, np.float32),
-        )
-        linear[np.append(columns, -1)], _, converged = self.machines[0].solve(
-            values[np.ix_(draw.rows, columns)], self.signs[draw.rows], weights[draw.rows]
-        )
-        return linear, converged
+            return self._machine.solve(space, self._targets, weights, self._folds)
+        count, width = round(len(draw.columns) / self._dimension * space.split), space.values.shape[1]
+        columns = np.random.default_rng(draw.seed).permutation(space.split)[: max(count, 1)]
+        if width > space.split:
+            columns = np.append(columns, space.split + draw.columns)
+        solved = self._machine.solve(space, self._targets, weights, self._folds, columns)
+        maps = np.zeros((len(solved.maps), width + 1, self._targets.shape[1]), solved.maps.dtype)
+        maps[:, np.append(columns, -1)] = solved.maps
+        return solved._replace(maps=maps)

@@ -1,30 +1,24 @@
-"""The fast machines: a squared hinge on explicit features, which may include Nyström's kernel features."""
+"""The fast machines for wide features: a squared hinge, by coordinate descent, in float32."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from detector.base.cores import ROWS_AT_ONCE, in_parallel
+from detector.base.cores import by_rows
 from detector.base.records import require
-from detector.machines.basis import KernelBasis
-from detector.machines.decisions import Decision, LinearDecision, NystroemDecision
-from detector.machines.estimators import (
-    TwoClassMachine,
-    check_positive,
-    checked_examples,
-    checked_weights,
-    class_weighted,
-    warn_of_early_stop,
-)
+from detector.machines.collapse import collapse_ensemble
+from detector.machines.decisions import Decision, EnsembleDecision, NystroemDecision, side_by_side
+from detector.machines.estimators import check_positive, clear_signs, definite_kernel, strongest
+from detector.machines.fast import FastMachine, Solved
 from detector.machines.kernels.algebra import Kernel
-from detector.machines.kernels.registry import make_kernel
-from detector.machines.solvers.coordinates import fit_ridge, fit_squared_hinge
-from detector.machines.solvers.nystrom import whitening_of
-from detector.machines.splits import draw_seeds
+from detector.machines.kernels.families import Linear
+from detector.machines.nystroem import NystroemMap, even_odds
+from detector.machines.solvers.coordinates import descend
 
 _WHITENING_RIDGE = 1e-2
 _ROWS_FOR_SCALES = 1000
+_RIDGE_SWEEPS = 8
 
 
 class FeatureSpace:
@@ -34,48 +28,55 @@ class FeatureSpace:
     parts has a total variance of 1. The solver's weights absorb all that, so scoring never pays for it.
     """
 
-    def __init__(self, x: np.ndarray, basis: KernelBasis | None = None) -> None:
+    def __init__(self, x: np.ndarray, basis: NystroemMap | None = None) -> None:
         self.basis = basis
         sample = x[:: max(len(x) // _ROWS_FOR_SCALES, 1)].astype(np.float32)
         self._mean, self._scale = x.mean(0, dtype=float).astype(np.float32), 1 / _spread(sample)
         self._whitening, self._kernel_mean = np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
         if basis is not None:
             values = basis.values(sample)
-            whitening = whitening_of(basis.kernel, basis.centres, _WHITENING_RIDGE).astype(np.float32)
+            whitening = basis.whitening(_WHITENING_RIDGE).astype(np.float32)
             self._whitening, self._kernel_mean = whitening / _spread(values @ whitening), values.mean(0)
-        split = self._whitening.shape[1]
-        self.values = np.empty((len(x), split + x.shape[1]), np.float32)
+        self.split = self._whitening.shape[1]
+        self.values = by_rows(self._values_of, x)
 
-        def fill(start: int) -> None:
-            rows = x[start : start + ROWS_AT_ONCE].astype(np.float32, copy=False)
-            out = self.values[start : start + ROWS_AT_ONCE]
-            out[:, split:] = (rows - self._mean) * self._scale
-            if basis is not None:
-                out[:, :split] = (basis.values(rows) - self._kernel_mean) @ self._whitening
+    def _values_of(self, x: np.ndarray) -> np.ndarray:
+        x = x.astype(np.float32, copy=False)
+        plain = (x - self._mean) * self._scale
+        if self.basis is None:
+            return plain
+        return np.hstack([(self.basis.values(x) - self._kernel_mean) @ self._whitening, plain])
 
-        in_parallel(fill, range(0, len(x), ROWS_AT_ONCE))
-
-    def undo(self, linear: np.ndarray) -> np.ndarray:
+    def _undo(self, linear: np.ndarray) -> np.ndarray:
         """A (features + 1, outputs) map on `values`, offsets last, as one on kernel values and features."""
-        split = self._whitening.shape[1]
-        weights = np.vstack([self._whitening @ linear[:split], linear[split:-1] * self._scale])
+        weights = np.vstack([self._whitening @ linear[: self.split], linear[self.split : -1] * self._scale])
         offsets = linear[-1] - np.append(self._kernel_mean, self._mean) @ weights
         return np.vstack([weights, offsets]).astype(np.float32)
 
-    def wrap(self, decision: Decision) -> Decision:
-        """A decision on what `undo` maps from, as one on the plain features."""
-        return decision if self.basis is None else NystroemDecision(self.basis, decision)
+    def vote(self, linear: np.ndarray) -> EnsembleDecision:
+        plain, count = self._undo(linear), linear.shape[1]
+        return EnsembleDecision.vote([Linear()] * count, plain[:-1].T.copy(), np.eye(count), plain[-1])
+
+    def decision(self, votes: list[EnsembleDecision]) -> Decision:
+        inner = side_by_side([collapse_ensemble(vote) for vote in votes])
+        return inner if self.basis is None else NystroemDecision(self.basis, inner)
 
     def regress(self, targets: np.ndarray, cost: float, seed: int = 0) -> np.ndarray:
-        """The ridge regression to the targets, in the form that `undo` gives."""
-        return self.undo(fit_ridge(self.values, targets, np.full(len(targets), cost), seed=seed))
+        """The ridge regression to the targets, as a map on kernel values and features, offsets last."""
+        costs = np.full(targets.shape, cost)
+        require(
+            np.isfinite(self.values.sum() + targets.sum()),
+            "A regression was given values that are not finite.",
+        )
+        return self._undo(descend(self.values, targets, costs, False, 0, _RIDGE_SWEEPS, seed)[0])
 
 
 def _spread(sample: np.ndarray) -> np.float32:
     return np.float32(np.sqrt(sample.var(0, dtype=float).sum()) or 1)
 
 
-class LinearSVM(TwoClassMachine):
+@dataclass(eq=False, repr=False)
+class LinearSVM(FastMachine):
     """A linear machine with the squared hinge, for many examples of many features. It works in float32.
 
     Parameters
@@ -92,102 +93,71 @@ class LinearSVM(TwoClassMachine):
     decision_ : the fitted function.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        class_weight: dict[Any, float] | str | None = None,
-        tol: float = 0.05,
-        max_iter: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Solve the problem. A weight multiplies an example's C."""
-        x, y = checked_examples(self, X, y)
-        signs = self._learn_classes(y)
-        weights = self.example_weights(y, checked_weights(sample_weight, len(y)))
-        space = self.feature_space(x, signs)
-        linear, self.n_iter_, converged = self.solve(space.values, signs, weights)
-        warn_of_early_stop(converged)
-        self.margins_ = signs * (space.values @ linear[:-1] + linear[-1])
-        plain = space.undo(linear[:, None])[:, 0]
-        self.decision_ = space.wrap(LinearDecision(plain[:-1], plain[-1]))
-        return self
+    _: KW_ONLY
+    C: float = 1.0
+    class_weight: dict[Any, float] | str | None = None
+    tol: float = 0.05
+    max_iter: int = 1000
+    random_state: Any = 0
 
     def check_settings(self) -> None:
         check_positive("C", self.C)
         check_positive("tol", self.tol)
         check_positive("max_iter", self.max_iter, whole=True)
 
-    def feature_space(self, x: np.ndarray, signs: np.ndarray) -> FeatureSpace:
-        """The costly part of a fit, which an ensemble's members and a search for C share."""
+    def feature_space(self, x: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> FeatureSpace:
         self.check_settings()
         return FeatureSpace(x)
 
     def solve(
-        self, values: np.ndarray, signs: np.ndarray, weights: np.ndarray
-    ) -> tuple[np.ndarray, int, bool]:
-        """The weights on a space's `values`, offset last; the sweeps; and whether they converged."""
-        seed = draw_seeds(self.random_state, 1)[0]
-        return fit_squared_hinge(values, signs, self.C * weights, self.tol, self.max_iter, seed)
+        self,
+        space: FeatureSpace,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        folds: np.ndarray | None = None,
+        columns: np.ndarray | slice = slice(None),
+    ) -> Solved:
+        signs = clear_signs(targets)
+        seen = [weights] if folds is None else [weights * (folds != fold) for fold in range(folds.max() + 2)]
+        costs = np.hstack([self.C * each[:, None] * np.abs(signs) for each in seen])
+        values = np.ascontiguousarray(space.values[:, columns])
+        linear, sweeps, converged = descend(
+            values, np.tile(signs, len(seen)), costs, True, self.tol, self.max_iter, self._seed()
+        )
+        return Solved(np.stack(np.hsplit(linear, len(seen))), sweeps, converged)
 
-    def example_weights(self, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        return class_weighted(self.class_weight, y, counts)
 
-
+@dataclass(eq=False, repr=False)
 class NystroemSVM(LinearSVM):
-    """A LinearSVM on the features together with their Nyström kernel features. It is the detector's default.
+    """A LinearSVM on the features together with their Nyström kernel features.
 
     Its time grows linearly with the examples, and its size not at all.
 
     Parameters
     ----------
     kernel : a positive semidefinite kernel, between the leading principal components of the features.
-    centres : how many examples become centres, drawn evenly from the two classes.
+    centres : how many examples become centres, drawn evenly from the classes.
     components : how many principal components the kernel compares.
     width : 2σ², as a multiple of the mean squared distance between examples.
     """
 
-    def __init__(
-        self,
-        kernel: str | Kernel = "gaussian",
-        *,
-        centres: int = 1000,
-        components: int = 128,
-        width: float = 1.0,
-        C: float = 1.0,
-        class_weight: dict[Any, float] | str | None = None,
-        tol: float = 0.1,
-        max_iter: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            C=C, class_weight=class_weight, tol=tol, max_iter=max_iter, random_state=random_state
-        )
-        self.kernel = kernel
-        self.centres = centres
-        self.components = components
-        self.width = width
+    kernel: str | Kernel = "gaussian"
+    _: KW_ONLY
+    centres: int = 1000
+    components: int = 128
+    width: float = 1.0
+    tol: float = 0.1
 
     def check_settings(self) -> None:
         super().check_settings()
         check_positive("centres", self.centres, whole=True)
         check_positive("components", self.components, whole=True)
         check_positive("width", self.width)
-        require(
-            make_kernel(self.kernel).order == 0,
-            "The nystroem classifier needs a positive semidefinite kernel, like gaussian.",
-        )
+        definite_kernel(self.kernel)
 
-    def feature_space(self, x: np.ndarray, signs: np.ndarray) -> FeatureSpace:
+    def feature_space(self, x: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> FeatureSpace:
         self.check_settings()
-        kernel, seed = make_kernel(self.kernel), draw_seeds(self.random_state, 1)[0]
-        kernel.check(min(self.components, *x.shape))
-        basis = KernelBasis.draw(kernel, x, signs, self.centres, self.components, self.width, seed)
-        return FeatureSpace(x, basis)
+        kernel, odds = definite_kernel(self.kernel), even_odds(strongest(targets))
+        return FeatureSpace(
+            x, NystroemMap.draw(kernel, x, odds, self.centres, self.components, self.width, self._seed())
+        )

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -22,13 +23,13 @@ from detector.machines.estimators import (
     checked_features,
     fitted_kernel,
 )
-from detector.machines.kernels.algebra import INDEFINITE, Kernel
-from detector.machines.solvers.grams import whole_gram
+from detector.machines.kernels.algebra import INDEFINITE, Kernel, whole_gram
 from detector.machines.solvers.memory import require_memory
 
 _RIDGE_GRID = np.logspace(1, -10, 89)  # in units of G's largest eigenvalue, the smoothest first
 
 
+@dataclass(eq=False, repr=False)
 class RegularizationNetwork(RegressorMixin, BaseEstimator):
     """Minimises (1/l) Σ (y_i − f(x_i) − p(x_i))² + λ‖f‖², where the polynomial p is not penalised.
 
@@ -43,24 +44,16 @@ class RegularizationNetwork(RegressorMixin, BaseEstimator):
     dual_coef_ : f = Σ_i dual_coef_[i] K(·, x_i).
     lam_, degrees_of_freedom_ : the λ in force, and the trace of the matrix that maps y to the fitted values.
     gcv_, loo_ : the two estimates of the mean squared error at that λ.
+    decision_ : the fitted function, unless p has a degree above 0.
     """
 
-    def __init__(
-        self,
-        kernel: str | Kernel = "gaussian",
-        *,
-        sigma: float | None = None,
-        degree: int | None = None,
-        lam: float | str = "gcv",
-        null_space: int | None = None,
-        memory: float | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.sigma = sigma
-        self.degree = degree
-        self.lam = lam
-        self.null_space = null_space
-        self.memory = memory
+    kernel: str | Kernel = "gaussian"
+    _: KW_ONLY
+    sigma: float | None = None
+    degree: int | None = None
+    lam: float | str = "gcv"
+    null_space: int | None = None
+    memory: float | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, targets = checked_examples(self, X, y, numeric=True)
@@ -93,6 +86,8 @@ class RegularizationNetwork(RegressorMixin, BaseEstimator):
         fit_monomials = np.linalg.pinv(monomials)
         self._to_polynomial = fit_monomials - (fit_monomials @ gram) @ self._to_dual
         self.dual_coef_, self._polynomial = self._to_dual @ targets, self._to_polynomial @ targets
+        if self._degree <= 0:
+            self.decision_ = collapse({self.kernel_: self.dual_coef_}, x, float(self._polynomial.sum()))
         self.lam_ = ridge / len(x)
         self.degrees_of_freedom_ = float(len(x) - ridge * np.trace(self._to_dual))
         return self
@@ -101,7 +96,7 @@ class RegularizationNetwork(RegressorMixin, BaseEstimator):
         check_is_fitted(self, "dual_coef_")
         x = checked_features(self, X).astype(float)
         expansion = KernelDecision(self.kernel_, self._x, self.dual_coef_, 0)
-        return expansion(x) + self._monomials(x) @ self._polynomial
+        return expansion(x)[:, 0] + self._monomials(x) @ self._polynomial
 
     def equivalent_kernels(self, X: ArrayLike) -> np.ndarray:
         """The (n, l) weights b_i(x) with which the prediction is Σ_i y_i b_i(x)."""
@@ -153,32 +148,22 @@ class RegularizationNetwork(RegressorMixin, BaseEstimator):
         return float(ridges[best])
 
 
+@dataclass(eq=False, repr=False)
 class SupportVectorRegression(RegressorMixin, BaseEstimator):
     """Minimises ½‖f‖² + C Σ max(0, |y_i − f(x_i) − b| − epsilon), by libsvm, with any of the kernels.
 
     The other parameters and the attributes are those of KernelMachine.
     """
 
-    def __init__(
-        self,
-        kernel: str | Kernel = "gaussian",
-        *,
-        sigma: float | None = None,
-        degree: int | None = None,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        tol: float = 1e-4,
-        max_iter: int = 10_000_000,
-        memory: float | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.sigma = sigma
-        self.degree = degree
-        self.C = C
-        self.epsilon = epsilon
-        self.tol = tol
-        self.max_iter = max_iter
-        self.memory = memory
+    kernel: str | Kernel = "gaussian"
+    _: KW_ONLY
+    sigma: float | None = None
+    degree: int | None = None
+    C: float = 1.0
+    epsilon: float = 0.1
+    tol: float = 1e-4
+    max_iter: int = 10_000_000
+    memory: float | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, targets = checked_examples(self, X, y, numeric=True)
@@ -203,4 +188,4 @@ class SupportVectorRegression(RegressorMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "decision_")
-        return self.decision_(checked_features(self, X))
+        return self.decision_(checked_features(self, X))[:, 0]

@@ -1,89 +1,90 @@
 """Classifiers from the SPECs of the command line, such as `vcc:members=30:C=0.5` and `gaussian:sigma=2`."""
 
+import inspect
 from typing import Any
 
-import numpy as np
-from sklearn.base import clone
-
+from detector import machines
 from detector.base.records import require
 from detector.base.specs import parse_chain
-from detector.machines.ensembles import ACC, VCC
 from detector.machines.estimators import check_choice
 from detector.machines.kernels.registry import make_kernel
-from detector.machines.machine import VARIANTS, KernelMachine
-from detector.machines.primal import LinearSVM, NystroemSVM
-from detector.machines.selection import feature_importances, most_important
-from detector.machines.tuning import Classifier, Tuned
 
-_ENSEMBLES: dict[str, type[VCC | ACC]] = {"vcc": VCC, "acc": ACC}
-_PRIMAL_SETTINGS = ("C", "class_weight", "tol", "max_iter")
-_KERNEL_SETTINGS = (*_PRIMAL_SETTINGS, "lam", "max_norm", "loss", "offset", "centres", "memory")
-_MACHINE_SETTINGS = {
-    **dict.fromkeys(VARIANTS, _KERNEL_SETTINGS),
-    "nystroem": (*_PRIMAL_SETTINGS, "centres", "components", "width"),
-    "linear_svm": _PRIMAL_SETTINGS,
+DEFAULT = "shared"
+VARIANTS = {
+    "svm": ("hinge", "free"),
+    "modified_svm": ("hinge", "penalised"),
+    "l2_svm": ("squared_hinge", "free"),
+    "smooth_svm": ("squared_hinge", "penalised"),
+    "rlsc": ("square", "none"),
+    "ls_svm": ("square", "free"),
+    "proximal_svm": ("square", "penalised"),
 }
-_ENSEMBLE_SETTINGS = {
-    "vcc": ("machine", "members", "subsample", "features"),
-    "acc": ("machine", "members", "subsample", "features", "signs", "folds", "combiner_C"),
+"""The KernelMachines that have names, by their loss and offset."""
+
+_SEARCHED = {**dict.fromkeys(VARIANTS, "KernelMachine"), "nystroem": "NystroemSVM", "linear_svm": "LinearSVM"}
+_MEMBERS = {DEFAULT: "SharedKernelMachine", **_SEARCHED}
+_ENSEMBLES = {"vcc": "VCC", "acc": "ACC"}
+CLASSIFIERS = {
+    **_MEMBERS,
+    **_ENSEMBLES,
+    "svdd": "SVDD",
+    "svr": "SupportVectorRegression",
+    "regularization_network": "RegularizationNetwork",
 }
-CLASSIFIERS = (*_MACHINE_SETTINGS, *_ENSEMBLES)
+"""Each SPEC's estimator. They are imported by name, since most bring Numba with them."""
+
+_NOT_IN_SPECS = ("kernel", "sigma", "degree", "n_jobs", "random_state")
 
 
-def make_classifier(classifier: str = "svm", kernel: str = "gaussian", seed: int = 0) -> Tuned:
-    """The unfitted estimator that two SPECs name. Its `fit` chooses σ and C where they are left out.
+def make_classifier(classifier: str | None = None, kernel: str | None = None, seed: int = 0) -> Any:
+    """The unfitted estimator that two SPECs name. An SVM's `fit` chooses σ and C where they are left out.
 
     Unknown names and most bad settings are refused here, before any features are computed.
     """
-    spec, *others = parse_chain(classifier)
+    kernel = kernel or "gaussian"
+    usual = DEFAULT if make_kernel(kernel).order == 0 else "svm"
+    spec, *others = parse_chain(classifier or usual)
     require(not others, f"A classifier is one name with its settings, and {classifier!r} has several.")
-    name = spec.name.replace("-", "_")
+    name = inner = spec.name.replace("-", "_")
     require(
         name in CLASSIFIERS, f"No classifier is called {spec.name!r}; choose from {', '.join(CLASSIFIERS)}."
     )
-    inner = name
+    given = {key.lower(): value for key, value in spec.settings.items()}
     if name in _ENSEMBLES:
-        asked = {key.lower(): value for key, value in spec.settings.items()}.get("machine", "svm")
-        inner = str(asked).lower().replace("-", "_")
-        check_choice("An ensemble's machine", inner, _MACHINE_SETTINGS)
-    known = {key.lower(): key for key in (*_ENSEMBLE_SETTINGS.get(name, ()), *_MACHINE_SETTINGS[inner])}
+        only_of_svm = given.keys() & _settings_of("svm").keys() - _settings_of(DEFAULT).keys()
+        inner = str(given.get("machine", "svm" if only_of_svm else usual)).lower().replace("-", "_")
+        check_choice("An ensemble's machine", inner, _MEMBERS)
+    known = _settings_of(name) | _settings_of(inner)
     for key in spec.settings:
         require(
             key.lower() in known,
             f"The classifier {name} has no setting {key!r}; its settings are: {', '.join(known.values())}. "
             "A kernel's settings go with the kernel, as in gaussian:sigma=2.",
         )
-    settings: dict[str, Any] = {known[key.lower()]: value for key, value in spec.settings.items()}
-    own = {key: settings.pop(key) for key in _MACHINE_SETTINGS[inner] if key in settings}
-    estimator: Classifier = _make_machine(inner, kernel, own | {"random_state": seed})
+    settings: dict[str, Any] = {known[key]: value for key, value in given.items()}
+    own = {key: settings.pop(key) for key in _settings_of(inner).values() if key in settings}
+    if "class_weight" in own:
+        check_choice("class_weight", own["class_weight"], ["balanced"])
+    named = dict(zip(("loss", "offset"), VARIANTS.get(inner, ()), strict=False))
+    estimator = _made(inner, named | own, kernel=kernel, random_state=seed)
     if name in _ENSEMBLES:
         # On a command line, 1 is the whole and not a single example or feature.
         settings |= {key: 1.0 for key in ("subsample", "features") if settings.get(key) == 1}
-        settings |= {"machine": estimator, "random_state": seed}
-        estimator = _ENSEMBLES[name](**settings)
+        estimator = _made(name, settings | {"machine": estimator}, random_state=seed)
+    if inner not in _SEARCHED:
+        return estimator
+    return machines.Tuned(estimator, by="roc", costs=[own["C"]] if "C" in own else None, random_state=seed)
+
+
+def _settings_of(name: str) -> dict[str, str]:
+    """By their spelling in lower case."""
+    parameters = inspect.signature(getattr(machines, CLASSIFIERS[name])).parameters
+    return {key.lower(): key for key in parameters if key not in _NOT_IN_SPECS}
+
+
+def _made(name: str, settings: dict[str, Any], **if_taken: Any) -> Any:
+    estimator = getattr(machines, CLASSIFIERS[name])(**settings)
+    estimator.set_params(**{key: value for key, value in if_taken.items() if hasattr(estimator, key)})
+    if hasattr(estimator, "check_settings"):
         estimator.check_settings()
-    return Tuned(estimator, by="roc", costs=[own["C"]] if "C" in own else None, random_state=seed)
-
-
-def _make_machine(name: str, kernel: str, settings: dict[str, Any]) -> KernelMachine | LinearSVM:
-    if "class_weight" in settings:
-        check_choice("class_weight", settings["class_weight"], ["balanced"])
-    checked_kernel = make_kernel(kernel)
-    if name in VARIANTS:
-        machine = KernelMachine.named(name, kernel=kernel, **settings)
-        machine.problem(checked_kernel)
-        return machine
-    primal = NystroemSVM(kernel, **settings) if name == "nystroem" else LinearSVM(**settings)
-    primal.check_settings()
-    return primal
-
-
-def select_features(estimator: Classifier | Tuned, X: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
-    """The indices of the `count` features that matter most to the estimator, best first.
-
-    An estimator that is already fitted on these features is examined as it is; otherwise a copy is fitted.
-    """
-    most_important(np.zeros(X.shape[1]), count)  # refuses a bad count before the fit
-    if not (hasattr(estimator, "decision_") and estimator.n_features_in_ == X.shape[1]):
-        estimator = clone(estimator).fit(X, y)
-    return most_important(feature_importances(estimator, X), count)
+    return estimator

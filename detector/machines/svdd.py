@@ -1,5 +1,6 @@
 """Support vector data description: the smallest ball in feature space that holds most of one class."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -11,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from detector.base.records import require
 from detector.machines.decisions import BallDecision
 from detector.machines.estimators import check_definite, check_positive, checked_features, fitted_kernel
-from detector.machines.kernels.algebra import Kernel
-from detector.machines.solvers.grams import whole_gram
+from detector.machines.kernels.algebra import Kernel, whole_gram
 from detector.machines.solvers.memory import require_memory
 
 _USUAL_SHARE_OUTSIDE = 0.1
 
 
+@dataclass(eq=False, repr=False)
 class SVDD(OutlierMixin, BaseEstimator):
     """Minimises R² + C Σ ξ_i, where example i lies ξ_i outside the ball in squared distance.
 
@@ -33,24 +34,14 @@ class SVDD(OutlierMixin, BaseEstimator):
     decision_ : R² less the squared distance from the centre.
     """
 
-    def __init__(
-        self,
-        kernel: str | Kernel = "gaussian",
-        *,
-        sigma: float | None = None,
-        degree: int | None = None,
-        C: float | None = None,
-        tol: float = 1e-6,
-        max_iter: int = 10_000_000,
-        memory: float | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.sigma = sigma
-        self.degree = degree
-        self.C = C
-        self.tol = tol
-        self.max_iter = max_iter
-        self.memory = memory
+    kernel: str | Kernel = "gaussian"
+    _: KW_ONLY
+    sigma: float | None = None
+    degree: int | None = None
+    C: float | None = None
+    tol: float = 1e-6
+    max_iter: int = 10_000_000
+    memory: float | None = None
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         x = checked_features(self, X, reset=True)
@@ -94,7 +85,7 @@ class SVDD(OutlierMixin, BaseEstimator):
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """R² less the squared distance from the centre: above zero inside the ball."""
         check_is_fitted(self, "decision_")
-        return self.decision_(checked_features(self, X))
+        return self.decision_(checked_features(self, X))[:, 0]
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Minus the squared distance from the centre."""

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,24 +17,25 @@ from detector.machines.ensembles import ACC, VCC
 from detector.machines.error_bounds import validation_bound
 from detector.machines.estimators import (
     IndefiniteKernelWarning,
-    TwoClassMachine,
+    Machine,
     check_choice,
     check_positive,
     checked_examples,
     fitted_kernel,
+    machines_of,
 )
+from detector.machines.fast import FastMachine
 from detector.machines.kernels.families import natural_width
 from detector.machines.kernels.registry import make_kernel
 from detector.machines.machine import KernelMachine
-from detector.machines.primal import LinearSVM
 from detector.machines.solvers.problem import kernel_spread
 from detector.machines.splits import draw_evenly, draw_seeds, stratified_folds, validation_split
 
-Classifier = KernelMachine | LinearSVM | VCC | ACC
+Classifier = KernelMachine | FastMachine | VCC | ACC
 
 _WIDTH_FACTORS, _QUICK_WIDTH_FACTORS = (0.25, 0.5, 1, 2, 4), (0.5, 1, 2)
 _COST_FACTORS, _QUICK_COST_FACTORS = (0.1, 1, 10, 100), (1, 10, 100)
-_PRIMAL_COSTS = (0.1, 0.3, 1.0, 3.0)
+_FAST_COSTS = (0.1, 0.3, 1.0, 3.0)
 _MOST_SEARCHED = 2000
 _MOST_CROSS_VALIDATED = 700
 
@@ -45,7 +47,8 @@ class Candidate(NamedTuple):
     C: float | None
 
 
-class Tuned(TwoClassMachine):
+@dataclass(eq=False, repr=False)
+class Tuned(Machine):
     """A machine, VCC or ACC with the best σ and C of a grid, refitted on all the examples.
 
     Parameters
@@ -67,29 +70,19 @@ class Tuned(TwoClassMachine):
     error_bound_ : by validation only: with probability 0.95, the most that the winner errs before refitting.
     """
 
-    def __init__(
-        self,
-        estimator: Classifier | None = None,
-        *,
-        by: str = "validation",
-        sigmas: Sequence[float] | None = None,
-        costs: Sequence[float] | None = None,
-        folds: int = 5,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.by = by
-        self.sigmas = sigmas
-        self.costs = costs
-        self.folds = folds
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Classifier | None = None
+    _: KW_ONLY
+    by: str = "validation"
+    sigmas: Sequence[float] | None = None
+    costs: Sequence[float] | None = None
+    folds: int = 5
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Search and refit. `groups` numbers the examples' sources, which by="roc" keeps on one side."""
         x, y = checked_examples(self, X, y)
-        signs = self._learn_classes(y)
+        signs = self._learn_classes(y)[:, 0]
         estimator = KernelMachine() if self.estimator is None else self.estimator
         self._check_settings(estimator)
         candidates = self._candidates(machines_of(estimator)[0], x)
@@ -110,10 +103,13 @@ class Tuned(TwoClassMachine):
         self.decision_ = self.estimator_.decision_
         return self
 
+    def machines(self) -> list[Any]:
+        return machines_of(KernelMachine() if self.estimator is None else self.estimator)
+
     def _check_settings(self, estimator: Classifier) -> None:
         require(
             isinstance(estimator, Classifier),
-            f"Tuned takes a KernelMachine, NystroemSVM, LinearSVM, VCC or ACC, not {estimator!r}.",
+            f"Tuned takes one of this package's classifiers, not {estimator!r}.",
         )
         check_choice("by", self.by, ("validation", "cross_validation", "bound", "roc"))
         check_positive("folds", self.folds, whole=True)
@@ -123,7 +119,7 @@ class Tuned(TwoClassMachine):
             "No leave-one-out bound holds for ACC; choose by='validation' or by='cross_validation'.",
         )
         require(
-            self.by != "bound" or not isinstance(machines_of(estimator)[0], LinearSVM),
+            self.by != "bound" or not isinstance(machines_of(estimator)[0], FastMachine),
             "The leave-one-out bound needs a KernelMachine; choose by='validation' or by='roc'.",
         )
         for name, grid in (("sigmas", self.sigmas), ("costs", self.costs)):
@@ -133,8 +129,8 @@ class Tuned(TwoClassMachine):
 
     def _candidates(self, machine: Any, x: np.ndarray) -> list[Candidate]:
         """The grid, from its middle outwards."""
-        is_primal, quick = isinstance(machine, LinearSVM), self.by == "roc"
-        has_width = not is_primal and make_kernel(machine.kernel).lacks_width
+        is_fast, quick = isinstance(machine, FastMachine), self.by == "roc"
+        has_width = not is_fast and make_kernel(machine.kernel).lacks_width
         require(
             has_width or self.sigmas is None, "sigmas were given, but the kernel has no width left to set."
         )
@@ -145,8 +141,8 @@ class Tuned(TwoClassMachine):
         placed = []
         for row, sigma in enumerate(sigmas):
             costs: Sequence[float | None] = [None] if self.costs is None else self.costs
-            if self.costs is None and is_primal:
-                costs = _PRIMAL_COSTS
+            if self.costs is None and is_fast:
+                costs = _FAST_COSTS
             elif self.costs is None and machine.lam is None and machine.max_norm is None:
                 spread = kernel_spread(fitted_kernel(with_settings(machine, Candidate(sigma, None)), x), x)
                 costs = [factor / spread for factor in (_QUICK_COST_FACTORS if quick else _COST_FACTORS)]
@@ -189,7 +185,8 @@ class Tuned(TwoClassMachine):
     ) -> None:
         signs = self._signs(y)
         require(groups is None or np.shape(groups) == y.shape, "groups must have an entry for each example.")
-        space = machine.feature_space(x, signs) if isinstance(machine, LinearSVM) else None
+        is_fast = isinstance(machine, FastMachine)
+        space = machine.feature_space(x, signs[:, None], np.ones(len(x))) if is_fast else None
         rows = slice(None) if space else draw_evenly(signs, _MOST_SEARCHED, generator)
         x, y, signs = x[rows], y[rows], signs[rows]
         folds = _roc_folds(signs, None if groups is None else np.asarray(groups)[rows], generator)
@@ -197,7 +194,7 @@ class Tuned(TwoClassMachine):
         def held_out_scores(tried: Any, held: np.ndarray) -> np.ndarray:
             if space is None:
                 return tried.fit(x[~held], y[~held]).decision_function(x[held])
-            linear = tried.solve(space.values, signs, tried.example_weights(y, 1.0 * ~held))[0]
+            linear = tried.solve(space, signs[:, None], tried.example_weights(y, 1.0 * ~held)).maps[-1, :, 0]
             return (space.values @ linear[:-1])[held]
 
         def error(candidate: Candidate) -> float:
@@ -223,10 +220,6 @@ def _roc_folds(
         thirds = np.unique(groups, return_inverse=True)[1] % 3
         folds = [thirds == third for third in range(3 if few else 1)]
     return [held for held in folds if len(set(signs[held])) == len(set(signs[~held])) == 2]
-
-
-def machines_of(estimator: Classifier) -> list[Any]:
-    return estimator.machines() if isinstance(estimator, VCC | ACC) else [estimator]
 
 
 def with_settings(estimator: Any, candidate: Candidate) -> Any:

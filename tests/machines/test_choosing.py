@@ -5,7 +5,8 @@ import pytest
 
 from detector import DetectorError
 from detector.machines import ACC, VCC, GradientSelector, KernelMachine, Tuned
-from detector.machines.specs import CLASSIFIERS, make_classifier, select_features
+from detector.machines.estimators import machines_of
+from detector.machines.specs import make_classifier
 
 
 def rings(count, seed=0):
@@ -44,13 +45,6 @@ def test_importances_are_summed_slopes_at_the_support_vectors():
     np.testing.assert_allclose(selector.importances_, slopes, rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", [n for n in CLASSIFIERS if n != "linear_svm"])
-def test_every_named_classifier_learns(name):
-    (x, y), (held, truth) = rings(200), rings(300, seed=1)
-    classifier = make_classifier(name).fit(x.astype("f"), y)
-    assert np.mean(np.sign(classifier.decision_(held.astype("f"))) == truth) > 0.85
-
-
 @pytest.mark.parametrize("kernel", ["gaussian", "linear", "inverse_multiquadric", "multiquadric"])
 def test_chosen_settings_follow_the_scale_of_the_features(blobs, kernel):
     x, y = blobs()
@@ -71,26 +65,32 @@ def test_given_settings_are_kept():
 
 
 @pytest.mark.parametrize(("count", "positives"), [(2, 1), (40, 1), (40, 2), (2500, 5)])
-def test_a_rare_class_is_learnt(count, positives):
+@pytest.mark.parametrize("name", ["shared", "svm"])
+def test_a_rare_class_is_learnt(name, count, positives):
     x, y = np.random.default_rng(0).normal(size=(count, 3)), np.arange(count) < positives
     x[y] += 5
-    scores = make_classifier().fit(x, y).decision_function(x)
+    scores = make_classifier(name).fit(x, y).decision_function(x)
     assert scores[y].min() > scores[~y].max()
 
 
-def test_select_features_ranks_fitted_and_unfitted_alike():
-    x, y = rings(200)
-    chosen = select_features(make_classifier(), x, y, 3)
-    assert set(chosen[:2]) == {1, 3}
-    np.testing.assert_array_equal(chosen, select_features(make_classifier().fit(x, y), x, y, 3))
-    with pytest.raises(DetectorError, match="only 5"):
-        select_features(make_classifier(), x, y, 6)
+@pytest.mark.parametrize(
+    ("classifier", "kernel", "machine"),
+    [
+        (None, None, "SharedKernelMachine"),
+        (None, "polynomial", "SharedKernelMachine"),
+        ("acc:C=1", None, "SharedKernelMachine"),
+        (None, "multiquadric", "KernelMachine"),
+        ("vcc:loss=square", None, "KernelMachine"),
+    ],
+)
+def test_the_default_machine_serves_wherever_it_can(classifier, kernel, machine):
+    assert type(machines_of(make_classifier(classifier, kernel))[0]).__name__ == machine
 
 
 @pytest.mark.parametrize(
     ("classifier", "kernel", "message"),
     [
-        ("forest", "linear", "choose from svm"),
+        ("forest", "linear", "choose from shared, svm"),
         ("svm+vcc", "linear", "one name"),
         ("svm:members=3", "linear", "no setting 'members'"),
         ("svm:sigma=3", "gaussian", "go with the kernel"),

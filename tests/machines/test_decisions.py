@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from detector import DetectorError
-from detector.machines import ACC, SVDD, VCC, KernelMachine, make_kernel
+from detector.machines import ACC, SVDD, VCC, KernelMachine, SharedKernelMachine, make_kernel
 from detector.machines.decisions import decision_from_record
 
 SQUARE = make_kernel("polynomial")
@@ -23,6 +23,7 @@ ESTIMATORS = [
     (VCC(members=4), "kernel"),
     (VCC(members=4, features=2), "ensemble"),
     (ACC(KernelMachine("linear"), members=4, signs=True), "ensemble"),
+    (SharedKernelMachine(lam=0.01), "shared-kernel"),
     (SVDD("polynomial"), "ball"),
 ]
 
@@ -33,7 +34,7 @@ def test_the_cheapest_form_is_exact_and_survives_its_record(blobs, estimator, na
     decision = estimator.fit(x, y).decision_
     assert decision.name == name
     if not isinstance(estimator, SVDD):
-        np.testing.assert_allclose(decision(x), y * estimator.margins_, atol=1e-8)
+        np.testing.assert_allclose(decision(x)[:, 0], y * estimator.margins_, atol=1e-8)
     record = decision.to_record()
     json.dumps(record, default=lambda array: array.shape)
     single = x.astype(np.float32)
@@ -41,7 +42,7 @@ def test_the_cheapest_form_is_exact_and_survives_its_record(blobs, estimator, na
     assert scores.dtype == np.float32
     np.testing.assert_array_equal(scores, decision(single))
     np.testing.assert_allclose(scores, decision(x), atol=1e-3)
-    assert decision(single[:0]).shape == (0,)
+    assert decision(single[:0]).shape == (0, 1)
     with pytest.raises(DetectorError, match="4 features"):
         decision(single[:, :3])
 

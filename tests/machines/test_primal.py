@@ -16,13 +16,14 @@ from detector.machines import (
     KernelMachine,
     LinearSVM,
     NystroemSVM,
+    SharedKernelMachine,
     Tuned,
     members,
 )
 from detector.machines.collapse import reduce_rank
 from detector.machines.decisions import decision_from_record
 from detector.machines.primal import FeatureSpace
-from detector.machines.solvers.coordinates import fit_ridge
+from detector.machines.solvers.coordinates import descend
 from detector.machines.specs import make_classifier
 
 RANDOM = np.random.default_rng(0)
@@ -45,7 +46,8 @@ def test_ridge_agrees_with_the_normal_equations():
     design = np.column_stack([X, np.full(400, constant)])
     expected = Ridge(0.5, fit_intercept=False).fit(design, targets, costs).coef_.T
     expected[-1] *= constant
-    np.testing.assert_allclose(fit_ridge(X, targets, costs, sweeps=300), expected, atol=1e-3)
+    ours = descend(X, targets, np.column_stack([costs, costs]), False, 0, 300, 0)[0]
+    np.testing.assert_allclose(ours, expected, atol=1e-3)
 
 
 def test_the_kernel_features_reproduce_the_gaussian_kernel():
@@ -59,6 +61,9 @@ def test_the_kernel_features_reproduce_the_gaussian_kernel():
 @pytest.mark.parametrize(
     "spec",
     [
+        "shared",
+        "vcc:members=4:features=0.8",
+        "acc:members=5:signs=true:folds=2",
         "nystroem:centres=80",
         "vcc:machine=nystroem:members=4:centres=80",
         "vcc:machine=nystroem:members=4:centres=80:features=0.8",
@@ -70,7 +75,11 @@ def test_it_learns_what_no_line_can_at_any_scale_and_survives_its_record(spec, s
     x = X * np.float32(scale)
     fitted = make_classifier(spec).fit(x[:300], RINGS[:300])
     assert np.mean(fitted.predict(x[300:]) == RINGS[300:]) > 0.7  # a line gets about 0.55
-    np.testing.assert_allclose(fitted.estimator_.margins_, RINGS[:300] * fitted.decision_(x[:300]), atol=1e-3)
+    np.testing.assert_allclose(
+        getattr(fitted, "estimator_", fitted).margins_,
+        RINGS[:300] * fitted.decision_function(x[:300]),
+        atol=1e-3,
+    )
     again = decision_from_record(fitted.decision_.to_record())
     np.testing.assert_allclose(again(x), fitted.decision_(x), atol=1e-4)
 
@@ -92,9 +101,13 @@ def test_stopping_early_is_not_silent(estimator):
         estimator.fit(X, RINGS)
 
 
-def test_selection_follows_the_slopes():
-    selector = GradientSelector(NystroemSVM(centres=80), count=2).fit(X, RINGS)
-    score, inside = selector.estimator_.decision_function, X[selector.estimator_.margins_ <= 1].astype(float)
+@pytest.mark.parametrize("machine", [NystroemSVM(centres=80), SharedKernelMachine(centres=80)])
+def test_selection_follows_the_slopes(machine):
+    selector = GradientSelector(machine, count=2).fit(X, RINGS)
+    score, inside = (
+        selector.estimator_.decision_function,
+        X[selector.estimator_.margins_ <= 1.001].astype(float),
+    )
     slopes = [np.abs(score(inside + step) - score(inside - step)).sum() / 2e-4 for step in 1e-4 * np.eye(6)]
     np.testing.assert_allclose(selector.importances_, slopes, rtol=1e-3)
     assert selector.get_support(indices=True).tolist() == [1, 3]
@@ -119,4 +132,4 @@ def test_a_reduced_set_is_exact_at_full_rank_and_keeps_the_main_axes():
     exact = KernelMachine("polynomial").fit(X + 3, RINGS).decision_
     full, two = (decision_from_record(reduce_rank(exact, X + 3, rank).to_record()) for rank in (6, 2))
     np.testing.assert_allclose(full(X + 3), exact(X + 3), atol=0.05)
-    assert two.axes.shape == (6, 2) and np.corrcoef(two(X + 3), exact(X + 3))[0, 1] > 0.99
+    assert two.axes.shape == (6, 2) and np.corrcoef(two(X + 3).T, exact(X + 3).T)[0, 1] > 0.99

@@ -3,13 +3,14 @@
 import dataclasses
 import math
 from collections.abc import Iterable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from detector.base.errors import NotExportableError
 from detector.base.records import Record, require
-from detector.machines.kernels.pairs import Pairs, Points
+from detector.machines.kernels.pairs import Pairs, Points, row_blocks
 
 INDEFINITE = math.inf
 
@@ -40,6 +41,10 @@ class Kernel:
         require(x.ndim == z.ndim == 2, "A kernel takes matrices with one point in each row.")
         self.check(x.shape[1])
         return self.evaluate(Pairs(x, Points(z)))
+
+    def to_graph(self, x: Any, z: np.ndarray) -> Any:
+        """The same for a graph's Tensor."""
+        raise NotExportableError(f"its kernel is {self.name!r}; train it with --kernel gaussian")
 
     def __add__(self, other: "Kernel") -> "Kernel":
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
@@ -278,3 +283,24 @@ class Mapped(_Projected):
 
     def to_record(self) -> Record:
         return {"name": self.name, "inner": self.inner.to_record(), "matrix": self.matrix.astype(np.float32)}
+
+
+def require_finite(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        finite = np.isfinite(values.sum())
+    require(finite, "The kernel overflows on these features; scale them down, to about 0 to 1.")
+    return values
+
+
+def finite_kernel_values(kernel: Kernel, x: np.ndarray, points: Points) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return require_finite(kernel.evaluate(Pairs(x, points)))
+
+
+def whole_gram(kernel: Kernel, x: np.ndarray) -> np.ndarray:
+    """The Gram matrix in float64, with no temporary matrix of the same size."""
+    points = Points(np.asarray(x, float))
+    matrix = np.empty((len(x), len(x)))
+    for rows in row_blocks(len(x), len(x)):
+        matrix[rows] = finite_kernel_values(kernel, points.values[rows], points)
+    return matrix

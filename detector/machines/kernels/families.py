@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+from typing import Any
 
 import numpy as np
 
@@ -95,6 +96,9 @@ class Polynomial(_OfDots):
         values **= self.degree
         return values
 
+    def to_graph(self, x: Any, z: np.ndarray) -> Any:
+        return np.power(x @ (self.scale * z.T) + 1, self.degree)
+
     def slope(self, t: np.ndarray) -> np.ndarray:
         return self.degree * self.scale * (1 + self.scale * t) ** (self.degree - 1)
 
@@ -167,6 +171,10 @@ class Gaussian(_WithWidth):
         # Denormal numbers would slow every later product a hundredfold.
         np.maximum(exponents, -50 if t.dtype == np.float32 else -300, out=exponents)
         return np.exp(exponents, out=exponents)
+
+    def to_graph(self, x: Any, z: np.ndarray) -> Any:
+        distances = (x * x).sum(1, keepdims=True) - x @ (2 * z.T) + np.square(z).sum(1)
+        return np.exp(np.maximum(distances, 0) * (-0.5 / self.squared_width))
 
     def slope(self, t: np.ndarray) -> np.ndarray:
         return self.profile(t) * (-0.5 / self.squared_width)

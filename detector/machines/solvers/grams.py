@@ -5,9 +5,10 @@ from typing import Protocol
 import numpy as np
 
 from detector.base.compiling import compiled
-from detector.base.errors import InvalidValueError
-from detector.machines.kernels.algebra import Kernel
-from detector.machines.kernels.pairs import Pairs, Points, row_blocks
+from detector.base.cores import by_rows
+from detector.machines.kernels.algebra import Kernel, finite_kernel_values, require_finite, whole_gram
+from detector.machines.kernels.pairs import Points, row_blocks
+from detector.machines.nystroem import NystroemMap
 
 
 class Gram(Protocol):
@@ -16,24 +17,6 @@ class Gram(Protocol):
 
     def times(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """G[:, rows] @ values."""
-
-
-def finite_kernel_values(kernel: Kernel, x: np.ndarray, points: Points) -> np.ndarray:
-    with np.errstate(over="ignore", invalid="ignore"):
-        values = kernel.evaluate(Pairs(x, points))
-        finite = np.isfinite(values.sum())
-    if not finite:
-        raise InvalidValueError("The kernel overflows on these features; scale them down, to about 0 to 1.")
-    return values
-
-
-def whole_gram(kernel: Kernel, x: np.ndarray) -> np.ndarray:
-    """G in float64, with no temporary matrix of the same size."""
-    points = Points(np.asarray(x, float))
-    matrix = np.empty((len(x), len(x)))
-    for rows in row_blocks(len(x), len(x)):
-        matrix[rows] = finite_kernel_values(kernel, points.values[rows], points)
-    return matrix
 
 
 class StoredGram:
@@ -106,6 +89,16 @@ class FactoredGram:
     def weights(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """values @ features[rows], summed in float64."""
         return _combine_rows(self.features, rows, values)
+
+
+class NystroemGram(FactoredGram):
+    """G of the examples' projections on the span of some of them. Its features have the precision of `x`."""
+
+    def __init__(self, kernel: Kernel, x: np.ndarray, centres: np.ndarray) -> None:
+        basis = NystroemMap(kernel, x[centres])
+        self.centres, self.whitening = centres, basis.whitening()
+        whitening = self.whitening.astype(x.dtype)
+        super().__init__(require_finite(by_rows(lambda rows: basis.values(rows) @ whitening, x, 1024)))
 
 
 @compiled

@@ -3,8 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from detector.machines.kernels.algebra import INDEFINITE, Kernel
-from detector.machines.solvers.grams import whole_gram
+from detector.machines.kernels.algebra import INDEFINITE, Kernel, whole_gram
 
 
 def solve_least_squares(

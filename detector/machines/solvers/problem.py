@@ -2,19 +2,21 @@
 
 import dataclasses
 import math
+import warnings
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.optimize import brentq
 
 from detector.base.errors import InvalidValueError
-from detector.machines.kernels.algebra import Kernel
+from detector.machines.estimators import warn_of_early_stop
+from detector.machines.kernels.algebra import Kernel, whole_gram
 from detector.machines.kernels.families import Linear
 from detector.machines.solvers.dual import SMALL_PROBLEM, Dual
-from detector.machines.solvers.grams import FactoredGram, Gram, LazyGram, StoredGram, whole_gram
+from detector.machines.solvers.grams import FactoredGram, Gram, LazyGram, NystroemGram, StoredGram
 from detector.machines.solvers.least_squares import solve_least_squares
 from detector.machines.solvers.memory import budget, require_memory
 from detector.machines.solvers.newton import Primal
-from detector.machines.solvers.nystrom import NystromGram
 from detector.machines.splits import draw_evenly
 
 _NORM_SEARCH_DECADES = 6
@@ -76,6 +78,17 @@ def solve(problem: Problem, x: np.ndarray, signs: np.ndarray, weights: np.ndarra
         ) from None
 
 
+def warn_of_trouble(solutions: Iterable[Solution]) -> None:
+    solutions = list(solutions)
+    warn_of_early_stop(all(solution.converged for solution in solutions))
+    if any(solution.cache_overflowed for solution in solutions):
+        message = (
+            "The Gram matrix did not fit in memory, so rows were computed again and again. "
+            "Set centres=2000 for the Nyström solver, or raise `memory` (in MB)."
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+
 def kernel_spread(kernel: Kernel, x: np.ndarray) -> float:
     """The variance of the examples in feature space. A natural C is about its reciprocal."""
     gram = whole_gram(kernel, x[:: -(-len(x) // 256)])
@@ -107,7 +120,7 @@ class _Trainer:
                 needed, problem.memory, f"Comparing {count:,} examples with the centres", "Use fewer"
             )
             centres = draw_evenly(self.signs, problem.centres, np.random.default_rng(seed))
-            return NystromGram(problem.kernel, self.x, centres)
+            return NystroemGram(problem.kernel, self.x, centres)
         if isinstance(problem.kernel, Linear) and count > dimension:
             return FactoredGram(np.ascontiguousarray(self.x, float))
         if problem.loss == "square":
@@ -157,7 +170,7 @@ class _Trainer:
         primal = Primal(gram, self.signs, cost * self.weights, problem.loss, problem.offset)
         converged = primal.solve(problem.tol, problem.max_iter)
         weights, offset = primal.point[:-1], primal.point[-1]
-        if not isinstance(gram, NystromGram):
+        if not isinstance(gram, NystroemGram):
             # The answer is kept as a sum over examples, which huge features round beyond use.
             summed = gram.times(np.arange(len(self.x)), primal.coefficients) + offset
             converged &= bool(np.abs(summed - primal.outputs).max() < max(problem.tol, 0.01))
@@ -206,7 +219,7 @@ class _Trainer:
     ) -> Solution:
         support = np.flatnonzero(coefficients)
         expansion = coefficients[support]
-        if isinstance(self.gram, NystromGram):
+        if isinstance(self.gram, NystroemGram):
             if feature_weights is None:
                 feature_weights = self.gram.weights(support, expansion)
             support, expansion = self.gram.centres, self.gram.whitening @ feature_weights
