@@ -1,9 +1,10 @@
 """Detector: the public face of scanning and of the model file."""
 
-import hashlib
 import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,13 @@ from detector.base.records import Record, get, require
 from detector.io import model_file
 from detector.io.atomic import write_atomically
 from detector.io.images import ImageSource, read_image
-from detector.scanning.component import Component
-from detector.scanning.descriptions import describe
+from detector.io.migration import migrated
+from detector.scanning.component import Component, ObjectClass
 from detector.scanning.detections import Detections
-from detector.scanning.joint.component import JointComponent
-from detector.scanning.scanner import AnyComponent, scan
+from detector.scanning.scanner import scan
 from detector.scanning.turns import scan_turns
 
-SHIPPED = ("face", "person", "thesis-face", "thesis-person")
+SHIPPED = ("face", "person", "everyday", "thesis-face", "thesis-person")
 
 
 class Detector:
@@ -33,11 +33,12 @@ class Detector:
         training: how it did on held-out images when it was trained, with the trainer's advice.
     """
 
-    def __init__(self, components: Sequence[AnyComponent], training: Record | None = None) -> None:
+    def __init__(self, components: Sequence[Component], training: Record | None = None) -> None:
         self._components = tuple(components)
         self.training = training or {}
-        for label in self.labels:
-            if self.labels.count(label) > 1:
+        self._stored: list[Record] = []
+        for label, count in Counter(self.labels).items():
+            if count > 1:
                 raise InvalidValueError(f"Two of the models find {label!r}; run them one at a time.")
 
     @classmethod
@@ -48,14 +49,14 @@ class Detector:
             return distinct[0]
         return cls([component for model in distinct for component in model._components])
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
-        return tuple(label for component in self._components for label in _thresholds(component))
+        return tuple(kind.label for component in self._components for kind in component.classes)
 
     @property
     def thresholds(self) -> dict[str, float]:
         """Each class's default threshold."""
-        return {label: value for part in self._components for label, value in _thresholds(part).items()}
+        return {kind.label: kind.threshold for component in self._components for kind in component.classes}
 
     def detect(
         self,
@@ -75,18 +76,20 @@ class Detector:
             threshold: the least probability to report; 0 gives every candidate. A dict gives one for each
                 class that it names. Default: each class's own.
             min_size, max_size: the box heights to look for, in pixels. Default: each class's own.
-            exhaustive: score every window with the last stage alone, instead of running the cascade. Slow.
+            exhaustive: put every window before the kernel machine, and not just the likely ones. Slow.
             labels: the classes to report. Default: all.
             turns: also look at the image turned by 90, 180 and 270 degrees.
         """
         least = self._least_scores(threshold, labels)
         _check_sizes(min_size, max_size)
+        parts = [part.exhaustive() if exhaustive else part for part in self._finding(least)]
 
         def find(pixels: np.ndarray) -> Detections:
-            found = scan(pixels, self._components, min_size, max_size, exhaustive)
+            found = scan(pixels, parts, min_size, max_size)
             return found[found.scores >= np.array([least[label] for label in found.labels.tolist()])]
 
-        return scan_turns(read_image(image), find) if turns else find(read_image(image))
+        found = scan_turns(read_image(image), find, find) if turns else find(read_image(image))
+        return replace(found, classes=self.labels)
 
     def detect_many(
         self, images: Iterable[ImageSource], *, jobs: int | None = None, **options: Any
@@ -98,6 +101,14 @@ class Detector:
             options: as for `detect`.
         """
         return in_order(lambda image: self.detect(image, **options), images, jobs)
+
+    def _finding(self, least: Mapping[str, float]) -> list[Component]:
+        """The components, cut down to the wanted classes and their rivals."""
+        wanted = [kind for part in self._components for kind in part.classes if least[kind.label] < math.inf]
+        needed = {label for kind in wanted for label in (kind.label, *kind.rivals)}
+        return [
+            part.only(needed) for part in self._components if any(k.label in needed for k in part.classes)
+        ]
 
     def _least_scores(
         self, threshold: float | Mapping[str, float] | None, labels: str | Iterable[str] | None
@@ -117,48 +128,70 @@ class Detector:
                 raise InvalidValueError(f"The threshold is a probability from 0 to 1, not {value}.")
         return self.thresholds | given | {label: math.inf for label in self.labels if label not in wanted}
 
+    def revised(
+        self, names: Mapping[str, str] | None = None, thresholds: Mapping[str, float] | None = None
+    ) -> "Detector":
+        """A copy in which these classes have other names, or other default thresholds."""
+        least = self._least_scores(thresholds or {}, None)
+        new = {label: (names or {}).get(label, label) for label in self.labels}
+
+        def revise(kind: ObjectClass) -> ObjectClass:
+            rivals = tuple(new.get(rival, rival) for rival in kind.rivals)
+            return replace(kind, label=new[kind.label], threshold=least[kind.label], rivals=rivals)
+
+        components = [replace(part, classes=tuple(map(revise, part.classes))) for part in self._components]
+        training = dict(self.training)
+        if figures := training.get("held_out"):
+            training["held_out"] = {new.get(label, label): each for label, each in figures.items()}
+        return Detector(components, training)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. If that fails, any earlier file stays as it was."""
-        # The problems name the user's own files, which a model that is passed on should not reveal.
-        training = {key: value for key, value in self.training.items() if key != "problems"}
-        write_atomically(path, model_file.encode({**self._record(), "training": training}))
+        write_atomically(path, model_file.encode(self.to_record()))
+
+    def to_record(self) -> Record:
+        # These name the user's own files, which a model that is passed on should not reveal.
+        training = {
+            key: value for key, value in self.training.items() if key not in ("problems", "labelling")
+        }
+        return {"components": [component.to_record() for component in self._components], "training": training}
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of everything that decides the detections. A new format version does not change it."""
-        return hashlib.sha256(model_file.encode(self._record(), version=1)).hexdigest()[:16]
+        """A hash of everything that decides the detections. A file's is the same in every release."""
+        return model_file.fingerprint(self._stored or self.to_record()["components"])
 
-    def finest_scale(self, min_size: float | None = None) -> float:
-        """The largest zoom of an image that detection would make, to find objects from this height up."""
-        return max(_finest_scale(component, min_size) for component in self._components)
+    def finest_scale(self, min_size: float | None = None, size: tuple[int, int] = (4000, 3000)) -> float:
+        """The largest zoom that detection would make of an image of this width and height."""
+        return max(
+            part.finest_zoom(min_size or part.sizes.for_image(*size)[0], *size) for part in self._components
+        )
 
     def describe(self) -> dict[str, Any]:
         """The classes and how each is found, as JSON values."""
         return {
-            "classes": [kind for component in self._components for kind in describe(component)],
-            "training": self.training,
+            "classes": [kind for component in self._components for kind in component.describe()],
+            "training": {key: value for key, value in self.training.items() if key != "fingerprints"},
         }
-
-    def _record(self) -> Record:
-        return {"components": [component.to_record() for component in self._components]}
 
     def __repr__(self) -> str:
         return f"<Detector of {', '.join(self.labels)}>"
 
 
 def load(model: str | os.PathLike[str] = "face") -> Detector:
-    """Open "face", "person", "thesis-face", "thesis-person" or a model file, such as "./face"."""
+    """Open a shipped model by its name, such as "face" or "everyday", or a model file, such as "./face"."""
     path = model_file.shipped_path(str(model)) if model in SHIPPED else Path(model)
     if not os.path.lexists(path):
         raise DetectorError(f"There is no model {model}: give {', '.join(SHIPPED)} or a model file's path.")
     record = model_file.read_record(path)
     try:
-        components = [
-            JointComponent.from_record(part) if "classes" in part else Component.from_record(part)
-            for part in get(record, "components", list)
-        ]
-        require(components, "it has no class")
-        return Detector(components, get(record, "training", dict))
+        stored = get(record, "components", list)
+        require(stored, "it has no class")
+        detector = Detector(
+            [Component.from_record(migrated(part)) for part in stored], get(record, "training", dict)
+        )
+        detector._stored = stored
+        return detector
     except MissingPartError as error:
         raise DetectorError(f"The model {path} needs {error}") from error
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
@@ -171,19 +204,3 @@ def _check_sizes(min_size: float | None, max_size: float | None) -> None:
             raise InvalidValueError(f"The {name} size must be a positive number of pixels, not {size}.")
     if min_size and max_size and min_size > max_size:
         raise InvalidValueError(f"The minimum size, {min_size:g}, is above the maximum size, {max_size:g}.")
-
-
-def _thresholds(component: AnyComponent) -> dict[str, float]:
-    return (
-        component.thresholds
-        if isinstance(component, JointComponent)
-        else {component.label: component.threshold}
-    )
-
-
-def _finest_scale(component: AnyComponent, min_size: float | None) -> float:
-    if isinstance(component, JointComponent):
-        return component.scales.zooms(min_size or component.sizes.low, 0, 1, 1)[0].factor
-    windows = [part.window for part in component.templates] + [part.window for part in component.stages]
-    height = max(window.object_height for window in windows)
-    return height / (min_size or min(component.sizes.low, component.sizes.floor) or 1)

@@ -5,16 +5,15 @@ number never changes a result.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from detector.base.errors import InvalidValueError
 from detector.base.records import require
 
 T = TypeVar("T")
@@ -41,13 +40,31 @@ def use_cores(jobs: int | None) -> Iterator[None]:
     """Inside, each `in_parallel` has so many threads, by default one for each core, and libraries one."""
     import cv2
 
-    if jobs is not None and jobs < 1:
-        raise InvalidValueError(f"The number of jobs must be at least 1, not {jobs}.")
     with limit_library_threads(), ExitStack() as undo:
-        undo.callback(_thread_count.reset, _thread_count.set(jobs or core_count()))
+        undo.callback(_thread_count.reset, _thread_count.set(_checked(jobs)))
         undo.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)
         yield
+
+
+def in_order(
+    function: Callable[[T], R], items: Iterable[T], jobs: int | None, ahead: int = 1
+) -> Generator[R, None, None]:
+    """`function` of each item, on so many threads, by default one for each core.
+
+    Items are taken only as results are, `ahead` for each thread. Closing it drops those that have not begun.
+    """
+    count, running = _checked(jobs), deque[Future[R]]()
+    pool = ThreadPoolExecutor(count)
+    try:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > count * ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def in_parallel(
@@ -58,58 +75,55 @@ def in_parallel(
     jobs: int | None = None,
     portable: bool = False,
 ) -> list[R]:
-    """`function` of each item, in order.
+    """All the results of `in_order`, on the threads that `use_cores` allows.
 
     Args:
         report: called in this thread with the items done and the items in all. It may raise, to cancel.
         jobs: a number of threads as scikit-learn counts them, in place of that of `use_cores`.
         portable: the function and items can be pickled, so they go to a cluster if joblib is set to one.
     """
-    import joblib
-
     items, results = list(items), []
     count = _thread_count.get() if jobs is None else jobs if jobs > 0 else core_count() + 1 + jobs
-    with ExitStack() as stack:
-        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-        if portable and not getattr(backend, "supports_sharedmem", False):
-            calls = (joblib.delayed(_on_one_thread)(function, item) for item in items)
-            outcomes = joblib.Parallel(jobs, return_as="generator")(calls)
-        elif count > 1 and len(items) > 1:
-            pool = ThreadPoolExecutor(count)
-            stack.callback(pool.shutdown, cancel_futures=True)
-            outcomes = pool.map(function, items)
-        else:
-            outcomes = map(function, items)
-        for outcome in outcomes:
+    outcomes = _on_cluster(function, items, jobs) if portable else None
+    if outcomes is None and min(count, len(items)) > 1:
+        outcomes = in_order(function, items, count, len(items))
+    with closing(outcomes or (function(item) for item in items)) as stream:
+        for outcome in stream:
             results.append(outcome)
             if report:
                 report(len(results), len(items))
     return results
 
 
-def in_order(function: Callable[[T], R], items: Iterable[T], jobs: int | None) -> Iterator[R]:
-    """Like `in_parallel`, for a stream: only as many items are taken ahead as there are threads."""
-    require(jobs is None or jobs >= 1, f"The number of jobs must be at least 1, not {jobs}.")
-    count, running = jobs or core_count(), deque[Future[R]]()
-    with ThreadPoolExecutor(count) as pool:
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > count:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-
-
-def by_rows(function: Callable[[np.ndarray], np.ndarray], array: np.ndarray) -> np.ndarray:
-    """`function` of a large array, a few rows at a time and in parallel."""
+def by_rows(
+    function: Callable[[np.ndarray], np.ndarray], array: np.ndarray, rows: int = ROWS_AT_ONCE
+) -> np.ndarray:
+    """`function` of a large array, so many rows at a time and in parallel."""
     first = function(array[:1])
     result = np.empty((len(array), *first.shape[1:]), first.dtype)
 
     def fill(start: int) -> None:
-        result[start : start + ROWS_AT_ONCE] = function(array[start : start + ROWS_AT_ONCE])
+        result[start : start + rows] = function(array[start : start + rows])
 
-    in_parallel(fill, range(0, len(array), ROWS_AT_ONCE))
+    in_parallel(fill, range(0, len(array), rows))
     return result
+
+
+def _checked(jobs: int | None) -> int:
+    require(jobs is None or jobs >= 1, f"The number of jobs must be at least 1, not {jobs}.")
+    return jobs or core_count()
+
+
+def _on_cluster(
+    function: Callable[[T], R], items: list[T], jobs: int | None
+) -> Generator[R, None, None] | None:
+    """The results from the joblib backend in force, or None if that is this process's threads."""
+    import joblib
+
+    if getattr(joblib.parallel.get_active_backend(prefer="threads")[0], "supports_sharedmem", False):
+        return None
+    calls = (joblib.delayed(_on_one_thread)(function, item) for item in items)
+    return joblib.Parallel(jobs, return_as="generator")(calls)
 
 
 def _on_one_thread(function: Callable[[Any], R], item: Any) -> R:

@@ -15,3 +15,7 @@ class DetectorWarning(UserWarning):
 
 class MissingPartError(DetectorError):
     """A sound model file names a part that is not installed. The message follows the words "it needs"."""
+
+
+class NotExportableError(DetectorError):
+    """Its message names the part of a model that has no graph."""

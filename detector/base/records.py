@@ -4,8 +4,10 @@ A record is a dict of JSON values and numpy arrays, nested at will. One that was
 is not trusted: take its fields through these functions, which refuse what does not fit.
 """
 
+import importlib
 import math
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -52,3 +54,25 @@ def get_array(
         converted: np.ndarray = np.array(value, dtype, order="C")
     require(np.isfinite(value).all() and np.isfinite(converted).all(), f"its array {key!r} is not finite")
     return converted
+
+
+class Table:
+    """For a dataclass whose fields are arrays with a row for each item."""
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def part_named(record: object, package: str, kinds: Mapping[str, str]) -> Any:
+    """The part that a record describes. `kinds` has "module:Class" for each name, imported when needed."""
+    name = get(record, "name", str)
+    require(name in kinds, f"its part {name!r} is not one that this version knows")
+    module, kind = kinds[name].split(":")
+    return getattr(importlib.import_module(f"{package}.{module}"), kind).from_record(record)

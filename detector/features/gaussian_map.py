@@ -8,13 +8,13 @@ import numpy as np
 from detector.base.records import Record, get, require
 from detector.features.base import Representation
 from detector.features.inputs import flag, require_fitted, whole_number
-from detector.machines.basis import UNIT_SIGMA, KernelBasis
 from detector.machines.kernels.families import Gaussian
+from detector.machines.nystroem import UNIT_SIGMA, NystroemMap, even_odds
 
 
 @dataclasses.dataclass(eq=False)
 class GaussianMap(Representation):
-    """A `KernelBasis` of the Gaussian kernel as a step. `keep` appends the vectors themselves."""
+    """A `NystroemMap` of the Gaussian kernel as a step. `keep` appends the vectors themselves."""
 
     name = "nystroem"
     centres: int = 1000
@@ -29,7 +29,9 @@ class GaussianMap(Representation):
         sizes = [whole_number(self, name, 1, 100_000) for name in ("centres", "components")]
         groups = np.zeros(len(windows)) if y is None else np.asarray(y) > 0
         seed = whole_number(self, "seed", 0, 2**32)
-        self.basis_ = KernelBasis.draw(Gaussian(), windows, groups, sizes[0], sizes[1], self.width, seed)
+        self.basis_ = NystroemMap.draw(
+            Gaussian(), windows, even_odds(groups), sizes[0], sizes[1], self.width, seed
+        )
         return self
 
     def transform(self, windows: np.ndarray) -> np.ndarray:
@@ -44,5 +46,5 @@ class GaussianMap(Representation):
     def from_record(cls, record: Record) -> Self:
         step = cls().set_params(**get(record, "settings", dict))
         kernel = Gaussian(UNIT_SIGMA).to_record()
-        step.basis_ = KernelBasis.from_record(get(record, "learned", dict) | {"kernel": kernel})
+        step.basis_ = NystroemMap.from_record(get(record, "learned", dict) | {"kernel": kernel})
         return step

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from detector.base.compiling import compiled
 from detector.base.errors import InvalidValueError
 from detector.features.base import Representation
 
@@ -35,7 +34,9 @@ def as_grey(step: Representation, windows: np.ndarray) -> np.ndarray:
 
 
 def luma(rgb: np.ndarray) -> np.ndarray:
-    return _luma(rgb.ravel()).reshape(rgb.shape[:-1])
+    from detector.features.resampling import grey_values  # compiled, so imported only when needed
+
+    return grey_values(rgb.ravel()).reshape(rgb.shape[:-1])
 
 
 def as_vectors(step: Representation, values: np.ndarray, length: int | None = None) -> np.ndarray:
@@ -81,11 +82,3 @@ def flag(step: Representation, setting: str) -> bool:
 def require_fitted(step: Representation, learned: str) -> None:
     if not hasattr(step, learned):
         raise InvalidValueError(f"{step.name} learns from examples: call fit before transform.")
-
-
-@compiled
-def _luma(rgb: np.ndarray) -> np.ndarray:
-    grey = np.empty(len(rgb) // 3, np.uint8)
-    for i in range(len(grey)):  # ITU-R 601 weights in 16 bits, as in Pillow
-        grey[i] = (19595 * rgb[3 * i] + 38470 * rgb[3 * i + 1] + 7471 * rgb[3 * i + 2] + 32768) >> 16
-    return grey

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 
 from detector.base.records import Record, get, get_array, get_int, require
+from detector.features.learned import LARGEST_STRIDE
+from detector.features.tensors import Value, op
 
 STEADYING = 1.0
 """Added to a cell's sum before it is normalised, so that an empty cell stays empty."""
@@ -64,6 +66,23 @@ class Layer:
         assert total is not None
         return total
 
+    def to_graph(self, grids: Sequence[Value], strides: Sequence[int]) -> Value:
+        """(1, channels, rows, columns)."""
+        if not self.projections:
+            return grids[self.grids[0]].astype(float).transpose(0, 3, 1, 2)
+        total = None
+        terms = zip(self.grids, self.projections, strict=True)
+        for index, matrix in sorted(terms, key=lambda term: -strides[term[0]]):
+            values = grids[index].astype(float)
+            term = np.sqrt(values / (values.sum(3, keepdims=True) + STEADYING)) @ matrix[:-1] + matrix[-1]
+            term = term.transpose(0, 3, 1, 2)
+            total = (
+                term
+                if total is None
+                else term + op("Resize", total, "", "", op("Shape", term), mode="linear")
+            )
+        return total
+
     def to_record(self) -> Record:
         projections = [{"matrix": matrix} for matrix in self.projections]
         return {"stride": self.stride, "grids": list(self.grids), "projections": projections}
@@ -76,7 +95,7 @@ class Layer:
         require(
             all(1 < m.shape[1] <= MOST_CHANNELS for m in matrices), "a layer has too few or many channels"
         )
-        return cls(get_int(record, "stride", 1, 64), grids, matrices)
+        return cls(get_int(record, "stride", 1, LARGEST_STRIDE), grids, matrices)
 
 
 def interpolate(values: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -41,6 +41,14 @@ def mirror(windows: np.ndarray) -> np.ndarray:
     return mirrored.reshape(windows.shape)
 
 
+@compiled
+def grey_values(rgb: np.ndarray) -> np.ndarray:
+    grey = np.empty(len(rgb) // 3, np.uint8)
+    for i in range(len(grey)):  # ITU-R 601 weights in 16 bits, as in Pillow
+        grey[i] = (19595 * rgb[3 * i] + 38470 * rgb[3 * i + 1] + 7471 * rgb[3 * i + 2] + 32768) >> 16
+    return grey
+
+
 @compiled_step
 def _find_taps(start: float, step: float, size: int, first: np.ndarray, weights: np.ndarray) -> None:
     """For each output pixel, the first of three source pixels and their weights."""

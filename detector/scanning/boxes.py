@@ -1,4 +1,4 @@
-"""Geometry of boxes, as rows of left, top, right and bottom."""
+"""Geometry of boxes, as rows of left, top, right and bottom, in arrays or in a graph's Tensors."""
 
 import numpy as np
 
@@ -11,6 +11,10 @@ def sizes(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, 2:] - boxes[:, :2]
 
 
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
 def centres(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, :2] + boxes[:, 2:]) / 2
 
@@ -20,23 +24,29 @@ def around(centre: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 
 def clip(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
-    return np.clip(boxes, 0, [width, height, width, height])
+    return np.minimum(
+        np.maximum(boxes, 0), np.multiply(width, [1, 0, 1, 0]) + np.multiply(height, [0, 1, 0, 1])
+    )
 
 
-def _shared_area(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    extent = np.minimum(a[:, None, 2:], b[None, :, 2:]) - np.maximum(a[:, None, :2], b[None, :, :2])
-    return np.maximum(extent, 0).prod(2)
+def shared_areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(n, m)."""
+    across, down = (
+        np.maximum(np.minimum(a[:, 2 + i, None], b[:, 2 + i]) - np.maximum(a[:, i, None], b[:, i]), 0)
+        for i in (0, 1)
+    )
+    return across * down
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(n, m) intersection over union."""
-    shared = _shared_area(a, b)
-    return shared / np.maximum(sizes(a).prod(1)[:, None] + sizes(b).prod(1) - shared, 1e-9)
+    shared = shared_areas(a, b)
+    return shared / np.maximum(areas(a)[:, None] + areas(b) - shared, 1e-9)
 
 
 def covered(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(n, m) share of each box of `a` that lies inside each box of `b`."""
-    return _shared_area(a, b) / np.maximum(sizes(a).prod(1)[:, None], 1e-9)
+    return shared_areas(a, b) / np.maximum(areas(a)[:, None], 1e-9)
 
 
 def steps_between(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:

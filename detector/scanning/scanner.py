@@ -1,103 +1,57 @@
 """The whole scan of one image."""
 
 import dataclasses
-import math
-import warnings
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from detector.base.errors import DetectorWarning
 from detector.scanning import boxes as geometry
-from detector.scanning.cascade import Candidates, gather, run_stages
-from detector.scanning.component import Component
-from detector.scanning.dense import scan_levels
+from detector.scanning.candidates import Candidates, Site
+from detector.scanning.component import Component, ObjectClass
 from detector.scanning.detections import LANDMARKS, Detections
-from detector.scanning.exhaustive import scan_every_window
-from detector.scanning.joint.component import JointComponent
-from detector.scanning.joint.scan import Settled, scan_jointly
-from detector.scanning.pyramid import Pyramid
-from detector.scanning.suppression import RIVAL_OVERLAP, keep_best, suppress
+from detector.scanning.proposers import Search
+from detector.scanning.suppression import RIVAL_OVERLAP, Claims, suppress
+from detector.scanning.zooms import Zoomer
 
 SIZE_TOLERANCE = 0.1
-AnyComponent = Component | JointComponent
 
 
 def scan(
     image: np.ndarray,
-    components: Sequence[AnyComponent],
+    components: Sequence[Component],
     min_size: float | None = None,
     max_size: float | None = None,
-    exhaustive: bool = False,
 ) -> Detections:
     """Every detection in an RGB uint8 image, whatever its score."""
-    height, width = image.shape[:2]
-    joint = [component for component in components if isinstance(component, JointComponent)]
-    single = [component for component in components if isinstance(component, Component)]
-    joint_limits, single_limits = (
-        [_height_limits(component, width, height, min_size, max_size) for component in group]
-        for group in (joint, single)
-    )
-    if not (min_size or max_size):
-        for component in joint:
-            _warn_if_unfamiliar(component, width, height)
-    parts = list(map(_calibrated, joint, scan_jointly(image, joint, joint_limits, exhaustive)))
-    if single:
-        parts += _scan_singly(Pyramid(image), single, single_limits, exhaustive)
-    return _resolve_rivals(_within(Detections.merge(parts), width, height, min_size, max_size), single)
+    size, searches = (image.shape[1], image.shape[0]), []
+    for component in components:
+        searches.append(Search(component.proposer, *component.sizes.limits(*size, min_size, max_size)))
+        if not (min_size or max_size):
+            component.sizes.warn_if_unfamiliar(*size)
+    claims: list[list[Claims]] = [[] for _ in components]
+    for index, site, found in propose(Zoomer(image), searches):
+        claims[index].append(components[index].claims(components[index].run_stages(site, found), size))
+    parts = [_detections(own, Claims.join(part), size) for own, part in zip(components, claims, strict=True)]
+    merged = _within(Detections.merge(parts), *size, min_size, max_size)
+    return _resolve_rivals(merged, [kind for own in components for kind in own.classes if kind.rivals])
 
 
-def _calibrated(component: JointComponent, found: Settled) -> Detections:
-    scores = found.scores.copy()
-    for index in np.unique(found.classes):
-        scores[found.classes == index] = component.classes[index].calibration(scores[found.classes == index])
-    landmarks = found.shapes[:, 4:].reshape(-1, LANDMARKS, 2) if component.proposer.has_landmarks else None
-    return Detections(
-        found.shapes[:, :4], scores, np.array(list(component.thresholds))[found.classes], landmarks
-    )
+def propose(image: Zoomer, searches: Sequence[Search]) -> Iterator[tuple[int, Site, Candidates]]:
+    """Batches of candidates, each with its search's index. Proposers of one kind scan together."""
+    by_kind = defaultdict(list)
+    for index, search in enumerate(searches):
+        by_kind[type(search.proposer)].append(index)
+    for kind, indices in by_kind.items():
+        for which, site, found in kind.propose(image, [searches[index] for index in indices]):
+            yield indices[which], site, found
 
 
-def _warn_if_unfamiliar(component: JointComponent, width: int, height: int) -> None:
-    sizes = component.sizes
-    if sizes.is_unfamiliar(width, height):
-        change = "larger" if math.sqrt(width * height) > sizes.largest_side else "smaller"
-        sought = (
-            "that fill as much of it as they did of those"
-            if sizes.relative
-            else f"from {sizes.low:.0f} to {sizes.high:.0f} pixels high, as they were in those"
-        )
-        warnings.warn(
-            f"An image is much {change} than the model's training images. The model looks for objects "
-            f"{sought}; if they are of another size, give --min-size and --max-size.",
-            DetectorWarning,
-            stacklevel=5,
-        )
-
-
-def _scan_singly(
-    pyramid: Pyramid, components: Sequence[Component], limits: list[tuple[float, float]], exhaustive: bool
-) -> list[Detections]:
-    if exhaustive:
-        candidates = [
-            scan_every_window(pyramid, component.stages[-1], *heights)
-            for component, heights in zip(components, limits, strict=True)
-        ]
-    else:
-        candidates = _run_cascades(pyramid, components, limits)
-    parts = []
-    for component, found in zip(components, candidates, strict=True):
-        boxes, scores = settle(component, found, pyramid)
-        calibration = component.exhaustive_calibration if exhaustive else component.calibration
-        parts.append(Detections(boxes, calibration(scores), np.full(len(scores), component.label)))
-    return parts
-
-
-def settle(component: Component, candidates: Candidates, pyramid: Pyramid) -> Candidates:
-    """One clipped box for each object."""
-    boxes = geometry.clip(candidates.boxes, pyramid.width, pyramid.height)
-    visible = Candidates(boxes, candidates.scores).take(geometry.sizes(boxes).min(1) >= 1)
-    _, voted, scores = keep_best(*visible, component.overlap, component.nesting)
-    return Candidates(geometry.clip(voted, pyramid.width, pyramid.height), scores)
+def _detections(component: Component, claims: Claims, image_size: tuple[int, int]) -> Detections:
+    claims = component.calibrated(component.suppression(claims, image_size))
+    labels = np.array([kind.label for kind in component.classes])[claims.classes]
+    landmarks = claims.landmarks.reshape(-1, LANDMARKS, 2) if claims.landmarks.shape[1] else None
+    return Detections(claims.boxes, claims.scores, labels, landmarks)
 
 
 def _within(
@@ -114,32 +68,12 @@ def _within(
     return dataclasses.replace(found, xyxy=boxes)[fits]
 
 
-def _height_limits(
-    component: AnyComponent, width: int, height: int, min_size: float | None, max_size: float | None
-) -> tuple[float, float]:
-    """The caller's limits, else the class's own, which give way when they would leave nothing to scan."""
-    low, high = component.sizes.for_image(width, height)
-    return min_size or min(low, (max_size or np.inf) / 2), max_size or max(high, 2 * (min_size or 0))
-
-
-def _run_cascades(
-    pyramid: Pyramid, components: Sequence[Component], limits: list[tuple[float, float]]
-) -> list[Candidates]:
-    searches = [component.searches(*heights) for component, heights in zip(components, limits, strict=True)]
-    found = iter(scan_levels(pyramid, [search for group in searches for search in group]))
-    return [
-        run_stages(pyramid, component.stages, gather([next(found) for _ in component.templates]))
-        for component in components
-    ]
-
-
-def _resolve_rivals(found: Detections, components: Sequence[Component]) -> Detections:
+def _resolve_rivals(found: Detections, classes: Sequence[ObjectClass]) -> Detections:
     """Where classes that exclude each other claim the same box, the likelier keeps it."""
     kept = np.ones(len(found), bool)
-    for component in components:
-        if component.rivals:
-            contest = np.flatnonzero(np.isin(found.labels, [component.label, *component.rivals]))
-            won = np.zeros(len(found), bool)
-            won[contest[suppress(found.xyxy[contest], found.scores[contest], RIVAL_OVERLAP)]] = True
-            kept &= won | (found.labels != component.label)
+    for kind in classes:
+        contest = np.flatnonzero(np.isin(found.labels, [kind.label, *kind.rivals]))
+        won = np.zeros(len(found), bool)
+        won[contest[suppress(found.xyxy[contest], found.scores[contest], RIVAL_OVERLAP)]] = True
+        kept &= won | (found.labels != kind.label)
     return found[kept]

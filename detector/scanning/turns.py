@@ -12,12 +12,15 @@ from detector.scanning.neighbours import close_pairs
 SAME_OBJECT_OVERLAP = 0.3
 
 
-def scan_turns(image: np.ndarray, scan: Callable[[np.ndarray], Detections]) -> Detections:
-    """What `scan` finds in any turn, in the image's own coordinates. The best turn keeps each object."""
+Scan = Callable[[np.ndarray], Detections]
+
+
+def scan_turns(image: np.ndarray, upright: Scan, otherwise: Scan) -> Detections:
+    """What is found in any turn, in the image's own coordinates. The best turn keeps each object."""
     turns = []
     for quarters in range(4):
         turned = np.ascontiguousarray(np.rot90(image, quarters))
-        turns.append(_turned_back(scan(turned), quarters, *turned.shape[:2]))
+        turns.append(_turned_back((otherwise if quarters else upright)(turned), quarters, *turned.shape[:2]))
     found = turns[0]
     for other in turns[1:]:
         found = _better_of(found, other)

@@ -1,6 +1,6 @@
 """The frame in which a classifier sees a box."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,8 +29,8 @@ class Window:
         framed = geometry.around(geometry.centres(boxes), geometry.sizes(boxes) * margin)
         return pyramid.crops(framed, self.width, self.height)
 
-    def to_record(self) -> Record:
-        return asdict(self)
+    def __str__(self) -> str:
+        return f"{self.object_width:.0f}x{self.object_height:.0f}"
 
     @classmethod
     def from_record(cls, record: Record) -> "Window":

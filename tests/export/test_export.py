@@ -31,20 +31,22 @@ def opened(model):
 
 
 def assert_same(model, run, image):
-    ours, theirs = model.detect(image, 0.6), run(image)
-    assert len(ours) and (np.diff(theirs["scores"]) <= 0).all()
-    assert (theirs["scores"] > 0.75).sum() <= len(ours)
+    """Every detection above 0.05, on either side, is on the other with its score to within 0.02."""
+    ours, theirs = model.detect(image, 0), run(image)
+    assert ours.scores[0] > 0.5 and (np.diff(theirs["scores"]) <= 0).all()
     same_class = ours.labels[:, None] == np.array(model.labels)[theirs["classes"]]
-    overlaps = iou(ours.xyxy, theirs["boxes"]) * same_class * (theirs["scores"] > 0.4)
-    assert (overlaps.max(1) > 0.85).all()
-    np.testing.assert_allclose(theirs["scores"][overlaps.argmax(1)], ours.scores, atol=0.1)
+    close = np.abs(ours.scores[:, None] - theirs["scores"]) <= 0.02
+    overlaps = iou(ours.xyxy, theirs["boxes"]) * same_class * close
+    assert (overlaps.max(1)[ours.scores > 0.05] > 0.9).all()
+    assert (overlaps.max(0)[theirs["scores"] > 0.05] > 0.9).all()
+    ours, overlaps = ours[ours.scores > 0.05], overlaps[ours.scores > 0.05]
     if ours.landmarks is not None:
         np.testing.assert_allclose(
             theirs["landmarks"][overlaps.argmax(1)], ours.landmarks, atol=len(image) / 150
         )
 
 
-@pytest.mark.parametrize("name", ["face", "person"])
+@pytest.mark.parametrize("name", ["face", "person", "everyday"])
 def test_a_shipped_model_exports_for_images_of_any_size(name):
     model = detector.load(name)
     run = opened(model)
@@ -67,6 +69,7 @@ def test_a_users_model_exports(joint_model):
     [
         {"classifier": "vcc:members=2:C=1"},
         {"classifier": "linear_svm:C=1"},
+        {"select": 50},
         {"kernel": "polynomial:degree=2", "classifier": "svm:C=1"},
     ],
 )
@@ -76,12 +79,22 @@ def test_other_machines_export(quick_training, options):
 
 
 @pytest.mark.parametrize(
-    ("file", "part"), [("version-1", "map cells with templates"), ("version-2", "several models")]
+    ("file", "part"),
+    [
+        ("version-1", "map cells with templates"),
+        ("version-2", "gradient cells"),
+        ("version-2/pooled-acc-signs", "classifier"),
+    ],
 )
 def test_a_refusal_names_the_part(file, part, tmp_path):
     with pytest.raises(detector.DetectorError, match=f"Cannot export .*{file}.*{part}"):
         export(str(RELEASED / f"{file}.safetensors"), tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_combined_models_are_refused():
+    with pytest.raises(detector.DetectorError, match="several models"):
+        export_onnx(detector.Detector.combine([detector.load("face"), detector.load("person")]), "it")
 
 
 def test_only_an_earlier_export_is_replaced(tmp_path):

@@ -74,6 +74,7 @@ def test_objects_are_compared_beside_specs_and_left_unfitted():
         (WINDOWS, Y), features=choices, classifier="svm:C=1", kernel="linear", jobs=1
     )
     sizes = {result.run.setup.features: result.run.decision.dimension for result in comparison.results}
+    del sizes[comparison.default.features]
     assert sizes == {
         "pixels": 100,
         "PCA": 2,
@@ -90,7 +91,8 @@ def test_the_command_finds_a_class_in_the_working_folder(folder):
     np.savez("crops.npz", images=WINDOWS, labels=Y)
     with pytest.raises(SystemExit) as stop:
         main(["compare", "crops.npz", "--report", "report", "--features", "my_steps:Profiles:power=2"])
-    (run,) = json.loads((folder / "report/metrics.json").read_text())["runs"]
+    runs = json.loads((folder / "report/metrics.json").read_text())["runs"]
+    (run,) = (run for run in runs if not run["features"].startswith("patches"))
     assert stop.value.code == 0 and run["feature_count"] == 20 and run["auc"]["value"] == 1
     assert "It made no mistake" in (folder / "report/index.html").read_text("utf-8")
 
@@ -110,7 +112,7 @@ def test_a_registered_class_is_saved_by_name_alone(folder, quick_training):
     np.testing.assert_allclose(detector.load("model").detect(image, 0).scores, model.detect(image, 0).scores)
 
     record = model_file.read_record(folder / "model")
-    record["components"][0]["stages"][0]["representation"]["steps"][0]["name"] = "my_steps:Profiles"
+    record["components"][0]["stages"][0]["reader"]["representation"]["steps"][0]["name"] = "my_steps:Profiles"
     (folder / "edited").write_bytes(model_file.encode(record))
     with pytest.raises(detector.DetectorError, match="edited needs the representation 'my_steps:Profiles'"):
         detector.load("edited")

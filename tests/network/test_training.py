@@ -54,7 +54,7 @@ def test_an_edited_file_cannot_reach_beyond_itself(saved, tmp_path):
     }
     for message, edit in edits.items():
         record = model_file.read_record(saved)
-        step = record["components"][0]["stages"][-1]["representation"]["steps"][0]
+        step = record["components"][0]["stages"][-1]["reader"]["representation"]["steps"][0]
         edit(step, step["backbone"]["graph"]["nodes"][0])
         (tmp_path / "edited").write_bytes(model_file.encode(record))
         with pytest.raises(DetectorError, match=f"is damaged.*{message}"):
@@ -72,12 +72,13 @@ def test_any_classifier_can_judge_the_features(spec, quick_training, classifier,
     assert_finds_rings(model)
 
 
-def test_it_is_a_row_in_a_comparison(spec, monkeypatch):
+def test_it_is_a_row_in_a_comparison(spec, monkeypatch, quick_training):
     monkeypatch.setattr("detector.comparison.splitting._TRAINING_NEGATIVES", 200)
     monkeypatch.setattr("detector.comparison.splitting._TEST_NEGATIVES", 300)
-    comparison = detector.compare(shapes.scenes(6), features=[spec], jobs=1)
-    rows = {result.run.setup.features: result for result in comparison.results}
-    assert rows[spec].figures.auc.value > 0.9
+    joined = spec.replace(":size=32", "")
+    comparison = detector.compare(shapes.scenes(6), features=[spec, joined], detectors=0, jobs=1)
+    rows = {result.run.setup.source: result.figures.auc.value for result in comparison.results}
+    assert set(rows) == {spec, f"map learned+{joined}", "map learned"} and min(rows.values()) > 0.9
 
 
 @pytest.mark.skipif(os.environ.get("DETECTOR_TEST_DOWNLOADS") != "1", reason="needs the model hub")

@@ -24,6 +24,10 @@ class Backbone:
     source: str
     licence: str
 
+    @staticmethod
+    def runtime_of(graph: Graph, width: int, height: int) -> Runtime:
+        return Runtime(graph, np.zeros((3, height, width), np.float32))
+
     def feature_map(self, window: np.ndarray) -> np.ndarray:
         """(channels, rows, columns) for one uint8 window. One at a time, so that batches change no result."""
         if window.shape[:2] != (self.height, self.width):
@@ -50,7 +54,7 @@ class Backbone:
         width, height = (get_int(record, key, 1, LARGEST_SIDE) for key in ("width", "height"))
         mean, deviation = (get_array(record, key, (3,)) for key in ("mean", "deviation"))
         require((deviation > 0).all(), "its network's normalisation divides by zero")
-        runtime = Runtime(Graph.from_record(get(record, "graph", dict)))
+        runtime = cls.runtime_of(Graph.from_record(get(record, "graph", dict)), width, height)
         return cls(
             runtime, width, height, mean, deviation, get(record, "source", str), get(record, "licence", str)
         )

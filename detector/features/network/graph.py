@@ -1,10 +1,11 @@
 """A network as plain data: a list of arithmetic operations, and arrays.
 
-A model file holds this, and never ONNX itself. The runtime is given only what `runtime.py` writes
+A model file holds this, and never ONNX itself. The runtime is given only what `writing.py` writes
 from it, so a file has no way to say "external data", "custom operator" or "loop".
 """
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,27 @@ class Graph:
         self.nodes.append(Node(operator, inputs, outputs, attributes))
         self.output = outputs[0]
         return outputs
+
+    def inline(self, other: "Graph", source: str, prefix: str) -> dict[str, str]:
+        """Append another graph, on `source`. Gives its values' new names. One prefix shares the weights."""
+        names = {name: f"{prefix}.{name}" for name in other.weights}
+        self.weights |= {names[name]: values for name, values in other.weights.items()}
+        names |= {other.input: source, "": ""}
+        for node in other.nodes:
+            names |= {name: f"v{len(self.nodes)}.{index}" for index, name in enumerate(node.outputs) if name}
+            inputs, outputs = ([names[name] for name in side] for side in (node.inputs, node.outputs))
+            self.nodes.append(replace(node, inputs=inputs, outputs=outputs))
+        return names
+
+    def pruned(self, outputs: Iterable[str]) -> "Graph":
+        """Only the part that makes these values."""
+        needed, nodes = set(outputs), []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.outputs):
+                needed.update(filter(None, node.inputs))
+                nodes.append(node)
+        weights = {name: values for name, values in self.weights.items() if name in needed}
+        return replace(self, nodes=nodes[::-1], weights=weights)
 
     def _keep(self, array: np.ndarray) -> str:
         name = f"w{len(self.weights)}"

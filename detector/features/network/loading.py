@@ -1,4 +1,4 @@
-"""From a hub name, a folder or an ONNX file to a backbone."""
+"""From a hub name, a folder or an ONNX file to a backbone for crops, or to a map of whole images."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,18 +11,20 @@ import safetensors.numpy
 
 from detector.base.errors import DetectorError, InvalidValueError
 from detector.base.records import require
-from detector.features.learned import NetworkMap
+from detector.features.learned import NetworkMap, unit_of
 from detector.features.network import sources
 from detector.features.network.backbone import LARGEST_SIDE, Backbone
-from detector.features.network.dinov2 import build_dinov2
-from detector.features.network.graph import FLOAT, Graph
-from detector.features.network.onnx_files import read_onnx
+from detector.features.network.dinov2 import add_dinov2
+from detector.features.network.graph import Graph
+from detector.features.network.grids import Grid, add_bytes, find_grids, from_pixels, takes_bytes
+from detector.features.network.onnx_files import OnnxFile, read_onnx
 from detector.features.network.resnet import GROUPS, add_resnet
-from detector.features.network.runtime import Runtime
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+_BYTES = {"do_normalize": False, "do_rescale": False}
 USUAL_SIZE, USUAL_GROUPS = 96, 3
 USUAL_PATCHES, USUAL_SHARE_OF_LAYERS = 6, 0.75
+USUAL_WINDOW, PATCHES_OF_A_WINDOW = 224, 16
 
 
 def load_backbone(
@@ -31,22 +33,15 @@ def load_backbone(
     path, source = sources.locate(model, revision)
     if path.is_dir():
         config = sources.read_config(path, model)
-        graph, width = _build(path, model, config, size, depth, exact)
-        height, licence = width, sources.read_licence(path)
-        normalisation = _normalisation(path, config)
+        graph, licence, normalisation = Graph(), sources.read_licence(path), _normalisation(path, config)
+        width = height = _add_published(graph, path, model, config, size, depth, exact, as_map=False)[1]
     else:
-        require(
-            depth is None, "network:depth does not apply to an ONNX file; cut the network when you export it."
-        )
-        graph, fixed, metadata = read_onnx(path)
-        require(
-            all(side in (0, size or side) and side <= LARGEST_SIDE for side in fixed),
-            f"{path} takes only {fixed[0]}x{fixed[1]} pixels; export it with a free size.",
-        )
+        graph, _, fixed, licence = _read(path, size, depth, as_map=False)
         width, height = (side or size or USUAL_SIZE for side in fixed)
-        licence = metadata.get("license") or metadata.get("licence") or sources.UNKNOWN_LICENCE
         normalisation = _normalisation(path.parent, {})
-    backbone = Backbone(Runtime(graph), width, height, *normalisation, source, licence)
+    backbone = Backbone(
+        Backbone.runtime_of(graph, width, height), width, height, *normalisation, source, licence
+    )
     try:
         dark, light = (backbone.feature_map(np.full((height, width), grey, np.uint8)) for grey in (0, 255))
         require(dark.shape == light.shape and dark.size > 1, "its network gives no vector of features")
@@ -59,42 +54,75 @@ def load_backbone(
 
 
 def load_dense_map(
-    model: str, revision: str | None, depth: int | None, licence: str | None
-) -> NetworkMap | None:
-    """A ResNet's grids from stride 8 up. None for any other network, since those take images of one size."""
-    folder, source = sources.locate(model, revision)
-    config = sources.read_config(folder, model) if folder.is_dir() else None
-    if config is None or sources.architecture(config, model) != "resnet" or depth == 1:
-        return None
-    graph, (mean, deviation) = Graph(), _normalisation(folder, config)
-    shifted = graph.add("Sub", graph.add("Cast", graph.input, to=FLOAT), 255 * mean)
-    graph.add("Transpose", graph.add("Div", shifted, 255 * deviation), perm=[0, 3, 1, 2])
-    with _weights_in(folder, "resnet") as weights:
-        groups = add_resnet(graph, weights, _depth(depth or GROUPS, GROUPS))[1:]
-    outputs = []
-    for grid in (graph.add("Transpose", name, perm=[0, 2, 3, 1]) for name in groups):
-        # Only the shares within a cell are used, so each cell takes the whole range of a byte.
-        peaks = graph.add("Add", graph.add("ReduceMax", grid, np.array([3])), np.array(1e-6))
-        outputs.append(graph.add("QuantizeLinear", graph.add("Div", grid, peaks), np.array(1 / 255)))
-    strides = [8 * 2**index for index in range(len(outputs))]
-    return NetworkMap("network", graph, outputs, strides, source, licence or sources.read_licence(folder))
+    model: str, revision: str | None, size: int | None, depth: int | None, exact: bool, licence: str | None
+) -> NetworkMap:
+    path, source = sources.locate(model, revision)
+    try:
+        if path.is_dir():
+            config = sources.read_config(path, model)
+            graph, own_licence = from_pixels(*_normalisation(path, config)), sources.read_licence(path)
+            grids = _add_published(graph, path, model, config, size, depth, exact, as_map=True)[0]
+        else:
+            network, outputs, fixed, own_licence = _read(path, size, depth, as_map=True)
+            width, height = (side or size or USUAL_WINDOW for side in fixed)
+            grids, is_raw = find_grids(network, outputs, width, height), takes_bytes(network, width, height)
+            graph = from_pixels(*_normalisation(path.parent, _BYTES if is_raw else {}))
+            names = graph.inline(network.pruned(grid.name for grid in grids), graph.output, "own")
+            grids = [grid._replace(name=names[grid.name]) for grid in grids]
+        outputs, strides = [add_bytes(graph, grid) for grid in grids], [grid.stride for grid in grids]
+        made = NetworkMap("network", graph, outputs, strides, source, licence or own_licence)
+        made = NetworkMap.from_record(made.to_record())  # so that it is one that a model file can hold
+        made.grids(np.zeros((unit_of(strides), 3 * unit_of(strides), 3), np.uint8))
+    except InvalidValueError as error:
+        raise DetectorError(
+            f"Cannot use {model} as a map: {str(error).rstrip('.')}. A map takes images of any size; "
+            f"a network that takes one size can judge crops, with --features network:model={model}."
+        ) from error
+    return made
 
 
-def _build(
-    folder: Path, model: str, config: dict[str, Any], size: int | None, depth: int | None, exact: bool
-) -> tuple[Graph, int]:
+def is_resnet(model: str, revision: str | None) -> bool:
+    path = sources.locate(model, revision)[0]
+    return path.is_dir() and sources.architecture(sources.read_config(path, model), model) == "resnet"
+
+
+def _read(path: Path, size: int | None, depth: int | None, as_map: bool) -> OnnxFile:
+    require(
+        depth is None, "network:depth does not apply to an ONNX file; cut the network when you export it."
+    )
+    file = read_onnx(path, as_map)
+    require(
+        all(side in (0, size or side) and side <= LARGEST_SIDE for side in file.size),
+        f"{path} takes only {file.size[0]}x{file.size[1]} pixels; export it with a free size.",
+    )
+    return file
+
+
+def _add_published(
+    graph: Graph,
+    folder: Path,
+    model: str,
+    config: dict[str, Any],
+    size: int | None,
+    depth: int | None,
+    exact: bool,
+    as_map: bool,
+) -> tuple[list[Grid], int]:
+    """Append the network. Gives its grids, and the side of the pixels that it sees at once."""
     kind = sources.architecture(config, model)
     with _weights_in(folder, kind) as weights:
         if kind == "resnet":
-            graph = Graph()
-            add_resnet(graph, weights, _depth(depth or USUAL_GROUPS, GROUPS))
-            return graph, size or USUAL_SIZE
+            groups = add_resnet(graph, weights, _depth(depth or (GROUPS if as_map else USUAL_GROUPS), GROUPS))
+            grids = [Grid(name, 4 * 2**index) for index, name in enumerate(groups)]
+            return grids[1:] or grids, size or USUAL_SIZE
         layers, patch = config["num_hidden_layers"], config["patch_size"]
-        size = size or USUAL_PATCHES * patch
+        size = size or patch * (PATCHES_OF_A_WINDOW if as_map else USUAL_PATCHES)
         require(size % patch == 0, f"network:size={size} is not possible; choose a multiple of {patch}.")
         depth = _depth(depth or round(USUAL_SHARE_OF_LAYERS * layers), layers)
-        heads, epsilon = config["num_attention_heads"], config["layer_norm_eps"]
-        return build_dinov2(weights, depth, heads, epsilon, size, exact), size
+        add_dinov2(
+            graph, weights, depth, config["num_attention_heads"], config["layer_norm_eps"], size, exact
+        )
+        return [Grid(graph.output, patch, signed=True)], size
 
 
 @contextmanager

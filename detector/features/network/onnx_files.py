@@ -1,40 +1,63 @@
 """A user's own backbone, from an ONNX file."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import onnx
 
 from detector.base.errors import DetectorError
 from detector.features.network.graph import Graph, Node
+from detector.features.network.sources import UNKNOWN_LICENCE
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 
 
-def read_onnx(path: Path) -> tuple[Graph, tuple[int, int], dict[str, str]]:
-    """The part that makes the first output; its input's width and height, 0 where free; and the metadata."""
+class OnnxFile(NamedTuple):
+    """`size` is its input's width and height, 0 where free."""
+
+    graph: Graph
+    outputs: list[str]
+    size: tuple[int, int]
+    licence: str
+
+
+def read_onnx(path: Path, as_map: bool = False) -> OnnxFile:
+    """The part that makes the first output; or for a map, all that supported operators can make."""
     try:
         model = onnx.load(path, "protobuf")
         opset = next(entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS)
-        output = model.graph.output[0].name
-        weights = {part.name: onnx.numpy_helper.to_array(part) for part in model.graph.initializer}
+        outputs = [model.graph.output[0].name, *(entry.name for entry in model.graph.output[1:] if as_map)]
     except Exception as error:  # from protobuf, from onnx's checker or from the system
         raise DetectorError(f"{path} is not a whole ONNX model; export the backbone again.") from error
-    inputs = [entry for entry in model.graph.input if entry.name not in weights]
-    size = _input_size(path, inputs)
-    needed, nodes = {output}, []
+    if as_map and opset != Graph.opset:  # a map's nodes are joined with ours
+        try:
+            model, opset = onnx.version_converter.convert_version(model, Graph.opset), Graph.opset
+        except Exception as error:
+            raise DetectorError(f"Cannot convert {path}; export it with opset {Graph.opset}.") from error
     try:
-        for node in reversed(model.graph.node):
-            if needed.intersection(node.output):
-                needed.update(filter(None, node.input))
-                nodes.append(_plain_node(node))
-    except ValueError as error:
-        raise DetectorError(f"Cannot use {path}: {error}; export it with standard operators only.") from error
-    used = {name: values for name, values in weights.items() if name in needed}
-    if any(values.dtype.kind not in "biuf" or values.dtype == "float16" for values in used.values()):
+        weights = {part.name: onnx.numpy_helper.to_array(part) for part in model.graph.initializer}
+    except (ValueError, TypeError, KeyError) as error:
+        raise DetectorError(f"{path} has damaged weights; export the backbone again.") from error
+    inputs = [entry for entry in model.graph.input if entry.name not in weights]
+    size, nodes, faults = _input_size(path, inputs), [], dict[str, str]()
+    for node in model.graph.node:
+        try:
+            if blocked := [name for name in node.input if name in faults]:
+                raise ValueError(faults[blocked[0]])
+            nodes.append(_plain_node(node))
+        except ValueError as error:
+            faults |= dict.fromkeys(filter(None, node.output), str(error))
+    if outputs[0] in faults and not (as_map and any("Conv" in node.operator for node in nodes)):
+        raise DetectorError(
+            f"Cannot use {path}: {faults[outputs[0]]}; export it with standard operators only."
+        )
+    graph = Graph(nodes, weights, inputs[0].name, outputs[0], opset)
+    graph = graph.pruned([name for node in nodes for name in node.outputs] if as_map else outputs)
+    if any(values.dtype.kind not in "biuf" or values.dtype == "float16" for values in graph.weights.values()):
         raise DetectorError(f"{path} has weights of an unusual type; export it in float32.")
-    metadata = {entry.key.lower(): entry.value for entry in model.metadata_props}
-    return Graph(nodes[::-1], used, inputs[0].name, output, opset), size, metadata
+    notes = {entry.key.lower(): entry.value for entry in model.metadata_props}
+    licence = notes.get("license") or notes.get("licence") or UNKNOWN_LICENCE
+    return OnnxFile(graph, [name for name in outputs if name not in faults], size, licence)
 
 
 def _input_size(path: Path, inputs: list[Any]) -> tuple[int, int]:

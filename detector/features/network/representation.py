@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from detector.base.records import Record, get, require
+from detector.base.specs import parse_spec
 from detector.features.base import Representation
 from detector.features.inputs import as_windows, flag, require_fitted, whole_number
 from detector.features.learned import NetworkMap
@@ -42,19 +43,27 @@ class Network(Representation):
     def fit(self, windows: np.ndarray | None = None, y: np.ndarray | None = None) -> Self:
         from detector.features.network.loading import load_backbone
 
-        size = None if self.size is None else whole_number(self, "size", 8, LARGEST_SIDE)
-        depth = None if self.depth is None else whole_number(self, "depth", 1, 100)
         whole_number(self, "grid", 1, 16)
-        backbone = load_backbone(str(self.model), self.revision, size, depth, flag(self, "exact"))
+        backbone = load_backbone(*self._what_to_load())
         self.backbone_ = dataclasses.replace(backbone, licence=str(self.licence or backbone.licence))
         return self
 
-    def dense_map(self) -> NetworkMap | None:
-        """The same network as a feature map of whole images, if it can be one."""
+    def as_map(self) -> NetworkMap:
+        """The same network as a feature map of whole images."""
         from detector.features.network.loading import load_dense_map
 
+        return load_dense_map(*self._what_to_load(), self.licence and str(self.licence))
+
+    def dense_map(self) -> NetworkMap | None:
+        """A ResNet as a map, which is quicker and better than on crops. None for any other network."""
+        from detector.features.network.loading import is_resnet
+
+        return self.as_map() if self.depth != 1 and is_resnet(str(self.model), self.revision) else None
+
+    def _what_to_load(self) -> tuple[str, str | None, int | None, int | None, bool]:
+        size = None if self.size is None else whole_number(self, "size", 8, LARGEST_SIDE)
         depth = None if self.depth is None else whole_number(self, "depth", 1, 100)
-        return load_dense_map(str(self.model), self.revision, depth, self.licence and str(self.licence))
+        return str(self.model), self.revision, size, depth, flag(self, "exact")
 
     def transform(self, windows: np.ndarray) -> np.ndarray:
         require_fitted(self, "backbone_")
@@ -77,6 +86,19 @@ class Network(Representation):
         require(1 <= step.grid <= 16, "its network's grid is not from 1 to 16")
         step.backbone_ = Backbone.from_record(get(record, "backbone", dict))
         return step
+
+
+def names_a_network(text: str) -> bool:
+    """Whether it is `network` with any settings, a hub name, a folder or an ONNX file."""
+    name = text.strip().lower().partition(":")[0]
+    return name == Network.name or text.lower().endswith(".onnx") or "/" in text or "\\" in text
+
+
+def load_map(text: str) -> NetworkMap:
+    """The feature map of whole images that such a text names."""
+    if text.strip().lower().partition(":")[0] != Network.name:
+        return Network(text).as_map()
+    return Network().set_params(**parse_spec(text).settings).as_map()
 
 
 def _pooled(feature_map: np.ndarray, grid: int) -> np.ndarray:

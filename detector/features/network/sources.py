@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from contextlib import redirect_stderr
+from contextlib import AbstractContextManager, redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -31,20 +31,29 @@ def locate(model: str, revision: str | None = None) -> tuple[Path, str]:
         raise DetectorError(
             f"There is no network {model}: give a hub name (OWNER/NAME), a folder or an ONNX file."
         )
-    # The client draws its own progress bar, which the command line's display would print line by line.
-    with redirect_stderr(getattr(sys.stderr, "rich_proxied_file", sys.stderr)):
+    with own_progress_bar():
         folder = _from_hub(model, None if revision is None else str(revision))
     return folder, f"huggingface.co/{model} at {folder.name[:12]}"
 
 
-def _from_hub(name: str, revision: str | None) -> Path:
-    """Cached weights need no connection, even if another library fetched them without the small files."""
+def own_progress_bar() -> AbstractContextManager[Any]:
+    """The hub's client draws a bar, which the command line's display would print line by line."""
+    return redirect_stderr(getattr(sys.stderr, "rich_proxied_file", sys.stderr))
+
+
+def hub_client(name: str) -> Any:
     try:
-        import huggingface_hub as hub
+        import huggingface_hub
     except ImportError as error:
         raise DetectorError(
             f'Downloading {name} needs huggingface_hub; run: pip install ".[network]"'
         ) from error
+    return huggingface_hub
+
+
+def _from_hub(name: str, revision: str | None) -> Path:
+    """Cached weights need no connection, even if another library fetched them without the small files."""
+    hub = hub_client(name)
 
     def download(file: str) -> Path:
         return Path(hub.hf_hub_download(name, file, revision=revision))
@@ -58,7 +67,7 @@ def _from_hub(name: str, revision: str | None) -> Path:
     except Exception as error:  # the client's errors come from several libraries, and differ by release
         if isinstance(cached, str):
             return Path(cached).parent
-        raise DetectorError(_explain(f"{name} at {revision}" if revision else name, error, False)) from error
+        raise DetectorError(explain(f"{name} at {revision}" if revision else name, error, False)) from error
     architecture(config, name)  # before a download that may be large
     try:
         for optional in (CARD, *([] if "pretrained_cfg" in config else [PREPROCESSING])):
@@ -69,7 +78,7 @@ def _from_hub(name: str, revision: str | None) -> Path:
                     raise
         return Path(cached if isinstance(cached, str) else download(WEIGHTS)).parent
     except Exception as error:
-        raise DetectorError(_explain(name, error, started=True)) from error
+        raise DetectorError(explain(name, error, started=True)) from error
 
 
 def read_config(folder: Path, name: str) -> dict[str, Any]:
@@ -88,7 +97,7 @@ def _status(error: BaseException | None) -> int | None:
     return None
 
 
-def _explain(name: str, error: Exception, started: bool) -> str:
+def explain(name: str, error: Exception, started: bool, remedy: str = "use network:model=FOLDER") -> str:
     if _status(error) in (401, 403, 404) or (
         isinstance(error, ValueError) and not isinstance(error, OSError)
     ):
@@ -101,7 +110,7 @@ def _explain(name: str, error: Exception, started: bool) -> str:
         return f"The download of {name} was interrupted; check the connection and run the command again."
     return (
         f"Cannot reach the model hub to download {name}; "
-        "connect, or copy its files from another machine and use network:model=FOLDER."
+        f"connect, or copy its files from another machine and {remedy}."
     )
 
 

@@ -6,11 +6,11 @@ import skimage.data
 
 from detector.features.cells import CHANNELS, cell_maps, pixels_for
 from detector.features.maps import GradientCells, make_map
-from detector.scanning import dense
-from detector.scanning.dense import Search, level_steps, scan_levels
-from detector.scanning.pyramid import Pyramid
-from detector.scanning.template import Template
+from detector.scanning.proposers import Search, templates
+from detector.scanning.proposers.filters import Template
+from detector.scanning.proposers.templates import Templates, level_steps
 from detector.scanning.window import Window
+from detector.scanning.zooms import Zoomer
 
 
 def random_template(rows=6, columns=5, seed=0, refine=True):
@@ -20,9 +20,17 @@ def random_template(rows=6, columns=5, seed=0, refine=True):
     return Template(window, filters, np.array([0.3, 0, 0, 0, 0], np.float32), threshold=-1e9)
 
 
+def search_for(template, low, high, levels_per_octave):
+    return Search(Templates((template,), levels_per_octave), low, high)
+
+
+def scan(image, searches):
+    return [np.hstack([found.boxes, found.scores]) for _, _, found in Templates.propose(image, searches)]
+
+
 @pytest.fixture(scope="module")
-def pyramid():
-    return Pyramid(skimage.data.astronaut()[30:231, 100:363])
+def image():
+    return Zoomer(skimage.data.astronaut()[30:231, 100:363])
 
 
 @pytest.mark.parametrize("shape", [(6, 5), (9, 8), (11, 31)])
@@ -34,40 +42,43 @@ def test_scores_equal_a_plain_sliding_dot_product(shape):
     np.testing.assert_allclose(template.scores(cells), expected, atol=1e-4)
 
 
-def test_a_training_crop_scores_as_the_scanned_window_does(pyramid):
+def test_a_training_crop_scores_as_the_scanned_window_does(image):
     template = random_template(refine=False)
-    (found,) = scan_levels(pyramid, [Search(template, 12, 200, 4)])
+    (found,) = scan(image, [search_for(template, 12, 200, 4)])
     assert len(np.unique(np.round(found[:, 3] - found[:, 1], 3))) > 12  # enlarged and reduced levels
-    features = cell_maps(template.window.crops(pyramid, found[:, :4]))
+    features = cell_maps(template.window.crops(image.pyramid, found[:, :4]))
     scores = features.reshape(len(found), -1) @ template.filters[0].ravel() + 0.3
     # A pixel that falls exactly between two values may round either way.
     assert np.abs(scores - found[:, 4]).max() < 0.1
     assert np.median(np.abs(scores - found[:, 4])) < 1e-4
 
 
-def test_tiles_give_the_candidates_of_one_piece(pyramid, monkeypatch):
-    searches = [Search(random_template(), 19, 90, 3), Search(random_template(9, 4, 1), 25, 200, 3)]
-    whole = scan_levels(pyramid, searches)
-    monkeypatch.setattr(dense, "TILE", 7)
-    for tiled, expected in zip(scan_levels(pyramid, searches), whole, strict=True):
+def test_tiles_give_the_candidates_of_one_piece(image, monkeypatch):
+    searches = [search_for(random_template(), 19, 90, 3), search_for(random_template(9, 4, 1), 25, 200, 3)]
+    whole = scan(image, searches)
+    monkeypatch.setattr(templates, "TILE", 7)
+    for tiled, expected in zip(scan(image, searches), whole, strict=True):
         assert len(expected) > 50
         np.testing.assert_allclose(
             tiled[np.argsort(tiled[:, 4])], expected[np.argsort(expected[:, 4])], atol=1e-9
         )
 
 
-def test_sharing_the_pyramid_changes_nothing(pyramid):
-    first, second = Search(random_template(), 19, 90, 4), Search(random_template(12, 4, 1), 40, 200, 2)
-    together = scan_levels(pyramid, [first, second])
+def test_sharing_the_pyramid_changes_nothing(image):
+    first, second = (
+        search_for(random_template(), 19, 90, 4),
+        search_for(random_template(12, 4, 1), 40, 200, 2),
+    )
+    together = scan(image, [first, second])
     for search, shared in zip((first, second), together, strict=True):
-        np.testing.assert_allclose(scan_levels(pyramid, [search])[0], shared, atol=1e-9)
+        np.testing.assert_allclose(scan(image, [search])[0], shared, atol=1e-9)
 
 
-def test_the_threshold_only_filters(pyramid):
+def test_the_threshold_only_filters(image):
     template = random_template()
-    (every,) = scan_levels(pyramid, [Search(template, 19, 90, 3)])
+    (every,) = scan(image, [search_for(template, 19, 90, 3)])
     threshold = float(np.median(every[:, 4]))
-    (passed,) = scan_levels(pyramid, [Search(dataclasses.replace(template, threshold=threshold), 19, 90, 3)])
+    (passed,) = scan(image, [search_for(dataclasses.replace(template, threshold=threshold), 19, 90, 3)])
     np.testing.assert_array_equal(passed, every[every[:, 4] > threshold])
 
 
@@ -80,24 +91,25 @@ def test_size_limits_skip_levels():
 
 
 @pytest.mark.parametrize("spec", ["grey", "haar", "haar:support=32"])
-def test_on_any_map_tiles_and_crops_score_as_the_whole_level_does(pyramid, monkeypatch, spec):
+def test_on_any_map_tiles_and_crops_score_as_the_whole_level_does(image, monkeypatch, spec):
     feature_map, random = make_map(spec), np.random.default_rng(0)
     filters = np.zeros((5, 9, 7, feature_map.channels), np.float32)
     filters[0] = random.normal(0, 0.2, filters.shape[1:]) * (random.random(filters.shape[1:]) < 0.3)
     window = Window(feature_map.pixels_for(7), feature_map.pixels_for(9), 20, 24)
     template = Template(window, filters, np.zeros(5, np.float32), -1e9, feature_map)
-    (found,) = scan_levels(pyramid, [Search(template, 24, 50, 2)])
+    (found,) = scan(image, [search_for(template, 24, 50, 2)])
     scores = (
-        feature_map.grids(window.crops(pyramid, found[:, :4])).reshape(len(found), -1) @ filters[0].ravel()
+        feature_map.grids(window.crops(image.pyramid, found[:, :4])).reshape(len(found), -1)
+        @ filters[0].ravel()
     )
     assert len(found) > 100 and np.median(np.abs(scores - found[:, 4])) < 1e-4
-    monkeypatch.setattr(dense, "TILE", 23)
-    (tiled,) = scan_levels(pyramid, [Search(template, 24, 50, 2)])
+    monkeypatch.setattr(templates, "TILE", 23)
+    (tiled,) = scan(image, [search_for(template, 24, 50, 2)])
     np.testing.assert_allclose(np.sort(tiled[:, 4]), np.sort(found[:, 4]), atol=1e-5)
 
 
-def test_templates_of_one_map_share_it(pyramid, monkeypatch):
+def test_templates_of_one_map_share_it(image, monkeypatch):
     calls, grids = [], GradientCells.grids
     monkeypatch.setattr(GradientCells, "grids", lambda self, pixels: calls.append(1) or grids(self, pixels))
-    scan_levels(pyramid, [Search(random_template(seed=seed), 38, 38, 1) for seed in range(3)])
+    scan(image, [search_for(random_template(seed=seed), 38, 38, 1) for seed in range(3)])
     assert len(calls) == 1

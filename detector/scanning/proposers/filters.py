@@ -1,6 +1,6 @@
-"""The first stage: a linear machine at every position of a feature map."""
+"""A template: linear filters at every position of a hand-made feature map."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -61,9 +61,8 @@ class Template:
 
     def to_record(self) -> Record:
         return {
-            # Left out where format version 1 implies it, so that such a model keeps its fingerprint.
-            **({} if self.feature_map == GradientCells() else {"map": self.feature_map.to_record()}),
-            "window": self.window.to_record(),
+            "map": self.feature_map.to_record(),
+            "window": asdict(self.window),
             "filters": self.filters,
             "offsets": self.offsets,
             "threshold": self.threshold,
@@ -72,8 +71,7 @@ class Template:
     @classmethod
     def from_record(cls, record: Record) -> "Template":
         window = Window.from_record(get(record, "window", dict))
-        # Format version 1 knew only one map.
-        feature_map = map_from_record(record["map"]) if "map" in record else GradientCells()
+        feature_map = map_from_record(get(record, "map", dict))
         rows, columns = feature_map.cells_in(window.height), feature_map.cells_in(window.width)
         require(
             min(rows, columns) >= 1

@@ -1,16 +1,22 @@
-"""Sliding all templates over one shared pyramid, tile by tile."""
+"""The thesis's proposer: templates that slide over a hand-made map of one shared pyramid, tile by tile."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from detector.base.records import Record, get, get_int, require
 from detector.features.maps import FeatureMap
+from detector.scanning.candidates import Candidates, Site
+from detector.scanning.proposers import Proposer, Search
+from detector.scanning.proposers.filters import Template
 from detector.scanning.pyramid import Pyramid
-from detector.scanning.template import Template
+from detector.scanning.stage import Stage
 from detector.scanning.window import Window
+from detector.scanning.zooms import LARGEST_ZOOM, Zoomer
 
 TILE = 192
 """Window positions along each side of a tile. It bounds memory and does not change the result."""
@@ -18,19 +24,62 @@ TILE = 192
 OVERHANG = 0.2
 """The share of an object that may lie beyond an edge of the image."""
 
-LARGEST_ZOOM = 4.0
 HEADROOM = 1.08
 """An object of the greatest height may show best on the next coarser level."""
 
 
-@dataclass(frozen=True)
-class Search:
-    """A template, and the heights of the objects to look for with it."""
+@dataclass(frozen=True, eq=False)
+class Templates(Proposer):
+    """One template for each shape or pose. A candidate's score counts for every class."""
 
-    template: Template
-    low: float
-    high: float
+    name = "templates"
+    templates: tuple[Template, ...]
     levels_per_octave: int
+
+    @property
+    def threshold(self) -> float:  # type: ignore[override]
+        return min(template.threshold for template in self.templates)
+
+    def with_threshold(self, threshold: float) -> Self:
+        return replace(self, templates=tuple(replace(part, threshold=threshold) for part in self.templates))
+
+    @classmethod
+    def propose(cls, image: Zoomer, searches: Sequence[Search]) -> Iterator[tuple[int, Site, Candidates]]:
+        """Templates that name the same feature map share it on every level that they both scan."""
+        levels: dict[tuple[float, FeatureMap], list[tuple[int, Template]]] = defaultdict(list)
+        for index, (own, low, high) in enumerate(searches):
+            for template in own.templates:
+                limits = (low, high, own.levels_per_octave, image.width, image.height)
+                for step in level_steps(template.window, *limits):
+                    levels[step, template.feature_map].append((index, template))
+        found = [[np.zeros((0, 5))] for _ in searches]
+        for (step, _), members in sorted(levels.items(), key=lambda level: level[0][0]):
+            for which, rows in _scan_level(image.pyramid, step, [template for _, template in members]):
+                found[members[which][0]].append(rows)
+        for index, rows in enumerate(map(np.concatenate, found)):
+            yield index, Site(image), Candidates.of(rows[:, :4], rows[:, 4:])
+
+    def everywhere(self, stages: tuple[Stage, ...]) -> tuple[Proposer, tuple[Stage, ...]]:
+        from detector.scanning.proposers.every_window import EveryWindow
+
+        return EveryWindow(stages[-1]) if stages else self, ()
+
+    def finest_zoom(self, low: float, width: int, height: int) -> float:
+        return max(template.window.object_height for template in self.templates) / low
+
+    def describe(self) -> Record:
+        windows = [str(template.window) for template in self.templates]
+        return {"map": str(self.templates[0].feature_map), "templates": windows, "networks": []}
+
+    def to_record(self) -> Record:
+        templates = [template.to_record() for template in self.templates]
+        return {"name": self.name, "templates": templates, "levels_per_octave": self.levels_per_octave}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        templates = tuple(map(Template.from_record, get(record, "templates", list)))
+        require(templates, "it has no template")
+        return cls(templates, get_int(record, "levels_per_octave", 1, 16))
 
 
 def level_steps(
@@ -51,23 +100,6 @@ def level_steps(
         round(math.log2(step) * levels_per_octave + shift) for step, shift in ((finest, 0.2), (coarsest, 0))
     )
     return [2 ** (level / levels_per_octave) for level in range(min(first, last), last + 1)]
-
-
-def scan_levels(pyramid: Pyramid, searches: Sequence[Search]) -> list[np.ndarray]:
-    """For each search, a row for each candidate: its box in the image's pixels, and its score.
-
-    Templates that name the same feature map share it on every level that they both scan.
-    """
-    levels: dict[tuple[float, FeatureMap], list[int]] = defaultdict(list)
-    for index, search in enumerate(searches):
-        limits = (search.low, search.high, search.levels_per_octave, pyramid.width, pyramid.height)
-        for step in level_steps(search.template.window, *limits):
-            levels[step, search.template.feature_map].append(index)
-    found: list[list[np.ndarray]] = [[np.zeros((0, 5))] for _ in searches]
-    for (step, _), indices in sorted(levels.items(), key=lambda level: level[0][0]):
-        for which, rows in _scan_level(pyramid, step, [searches[index].template for index in indices]):
-            found[indices[which]].append(rows)
-    return [np.concatenate(parts) for parts in found]
 
 
 def _positions(length: float, cells: int, object_length: float, stride: int) -> tuple[int, int]:

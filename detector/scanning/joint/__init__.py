@@ -1,1 +1,0 @@
-"""Scanning for several classes at once, on a network's feature map."""
