@@ -29,19 +29,39 @@ def write_image(
 ) -> None:
     """Write atomically, in the format that Pillow knows by that name."""
     with writing_own(path, tag, durable=False) as draft:
-        draft.write_bytes(encode_image(image, format_name, **({"icc_profile": profile} if profile else {})))
+        draft.write_bytes(encode_image(image, format_name, profile))
 
 
-def encode_image(image: Image.Image, format_name: str, **options: Any) -> bytes:
+def encode_image(image: Image.Image, format_name: str, profile: bytes | None = None, **options: Any) -> bytes:
     """In memory, because Pillow's encoders take no notice when a full disk cuts their last write short."""
+    if profile and profile[16:20] == b"GRAY":
+        image, profile = _under_grey_profile(image, profile)
+    options |= {"icc_profile": profile} if profile else {}
     image.info = {}
     encoded = io.BytesIO()
     image.save(encoded, format_name, **_OPTIONS.get(format_name, {}), **options)
     return encoded.getvalue()
 
 
+def _under_grey_profile(image: Image.Image, profile: bytes) -> tuple[Image.Image, bytes | None]:
+    """Such a profile holds only for a grey file, so a copy with colours painted on it becomes sRGB."""
+    from PIL import ImageCms
+
+    red, green, blue = image.split()
+    if red == green == blue:
+        return green, profile
+    try:
+        ramp = Image.frombytes("L", (256, 1), bytes(range(256)))
+        shown = ImageCms.profileToProfile(
+            ramp, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
+        )
+    except ImageCms.PyCMSError:  # viewers ignore a damaged profile too
+        return image, None
+    return image.point(np.asarray(shown)[0].T.ravel().tolist()), None
+
+
 @contextmanager
-def writing_pages(path: Path) -> Iterator[Append]:
+def writing_pages(path: Path, profile: bytes | None) -> Iterator[Append]:
     """A function that appends a page to a TIFF."""
     from PIL.TiffImagePlugin import AppendingTiffWriter
 
@@ -49,7 +69,10 @@ def writing_pages(path: Path) -> Iterator[Append]:
         pages = AppendingTiffWriter(file)
 
         def append(rgb: np.ndarray, time: float) -> None:
-            pages.write(encode_image(Image.fromarray(rgb), "TIFF"))
+            pages.write(encode_image(Image.fromarray(rgb), "TIFF", profile))
             pages.newFrame()
 
-        yield append
+        try:
+            yield append
+        finally:
+            io.BytesIO.close(pages)  # or it would use the closed file when it is collected

@@ -49,11 +49,7 @@ def read_image(source: ImageSource) -> np.ndarray:
     if isinstance(source, Image.Image):
         with explained(getattr(source, "filename", "") or _IN_MEMORY), pillow_allowing(pixel_limit()):
             return _upright_rgb(source)
-    if isinstance(source, bytes | bytearray | memoryview):
-        if not source:
-            raise UnreadableError(_IN_MEMORY, "it has no bytes")
-        return _choose_reader(_IN_MEMORY, io.BytesIO(source), pixel_limit()).read().pixels
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
         raise InvalidValueError(
             f"An image is a path, a file's bytes, a Pillow image or an array, not {type(source).__name__}."
         )
@@ -68,8 +64,13 @@ def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
 
 
 @contextmanager
-def open_image(path: str | os.PathLike[str], max_pixels: int | None = None) -> Iterator[ImageFile]:
-    """The file, with nothing decoded yet. Whatever is wrong with it raises UnreadableError."""
+def open_image(path: str | os.PathLike[str] | bytes, max_pixels: int | None = None) -> Iterator[ImageFile]:
+    """The file or its bytes, with nothing decoded yet. Whatever is wrong with it raises UnreadableError."""
+    if not isinstance(path, str | os.PathLike):
+        if not path:
+            raise UnreadableError(_IN_MEMORY, "it has no bytes")
+        yield _choose_reader(_IN_MEMORY, io.BytesIO(path), pixel_limit(max_pixels))
+        return
     require_readable(path)
     with explained(path):
         stream = open(path, "rb")  # noqa: PTH123, SIM115 - only the opening is explained
@@ -143,7 +144,7 @@ class _PillowFile:
                 return self.read(page, scale)
             if is_deep:
                 pixels = self._deep_colour(page, pixels)
-        profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
+        profile = image.info.get("icc_profile") if image.mode not in ("CMYK", "LAB") else None
         if image.format != "TIFF" or not getattr(image, "is_animated", False):
             image.close()  # frees Pillow's copy of the pixels
         format_name = "JPEG" if image.format == "MPO" else image.format

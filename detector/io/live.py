@@ -13,7 +13,7 @@ from typing import Any
 
 from detector.io.picture import Frame
 from detector.io.unreadable import UnreadableError
-from detector.io.video import NOT_A_VIDEO, Video
+from detector.io.video import NOT_A_VIDEO, Video, open_container
 from detector.io.video_damage import Inspection
 
 STANDARD_INPUT = "-"
@@ -25,7 +25,6 @@ _WAITING_FRAMES = 4
 _TOLERATED_DELAY = 0.5
 _POLL_SECONDS = 0.05
 _SHORTEST_STEP = 1 / 60
-_SECRET = re.compile(r"(?i)((?:pass|pwd|psw|token|key|secret|sig|auth|credential)[\w-]*=)[^&]*")
 
 
 def is_live(argument: str) -> bool:
@@ -35,11 +34,12 @@ def is_live(argument: str) -> bool:
 
 
 def without_secrets(url: str) -> str:
-    """The URL without its user and password, and with the values of parameters such as `token=` starred."""
+    """The URL without its user and password, and without any parameter, since secrets go by many names."""
     scheme, separator, rest = url.partition("://")
-    if any("@" in secret.group() for secret in _SECRET.finditer(rest)):
-        return f"{scheme}{separator}***"  # there is no telling where the password ends
-    return scheme + separator + _SECRET.sub(r"\1***", rest.rpartition("@")[2])
+    user, _, place = rest.rpartition("@")
+    if "?" in user or "=" in user:
+        return f"{scheme}{separator}***"  # there is no telling whether the @ is in a parameter
+    return scheme + separator + re.sub(r"(?s)([?=;&#]).*", r"\1***", place)
 
 
 class LiveVideo:
@@ -171,11 +171,11 @@ class LiveVideo:
         options = {"analyzeduration": "1000000"}  # FFmpeg would hold back the first five seconds
         try:
             if self._address == STANDARD_INPUT:
-                return av.open("fd:", options=options, metadata_errors="ignore")
+                return open_container("fd:", options=options)
             if self._address.isdecimal():
-                return av.open(**_camera(self._address), timeout=_TIMEOUT_SECONDS)
+                return open_container(**_camera(self._address), timeout=_TIMEOUT_SECONDS)
             options["rtsp_flags"] = "prefer_tcp"  # lost packets would smear the picture
-            return av.open(self._address, options=options, metadata_errors="ignore", timeout=_TIMEOUT_SECONDS)
+            return open_container(self._address, options=options, timeout=_TIMEOUT_SECONDS)
         except av.FFmpegError as error:
             known = {
                 av.InvalidDataError: NOT_A_VIDEO,

@@ -9,7 +9,7 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -63,6 +63,17 @@ def refuse_foreign(paths: Iterable[str], opening: bytes | None = None, writer: s
         with path.open("rb") as file:
             if opening is None or not re.match(opening, file.read(_OPENING_BYTES)):
                 raise foreign(path)
+
+
+def own_file_test() -> Callable[[str], bool]:
+    """A function that says whether an existing file is just as a command wrote it."""
+    ledger_of = functools.lru_cache(64)(_read_ledger)
+
+    def is_own(name: str) -> bool:
+        hashes = ledger_of(Path(name).parent).get(_name_hash(Path(name), ""), [])
+        return bool(hashes) and _content_hash(Path(name)) in hashes
+
+    return is_own
 
 
 def foreign(path: Path, cause: str = "exists, and this command did not write it") -> DetectorError:

@@ -1,18 +1,18 @@
 """Reading video a frame at a time, through PyAV, which is imported only when there is a video."""
 
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
-
-import numpy as np
 
 from detector.io.files import suffix_of
 from detector.io.limits import over_limit, pixel_limit
 from detector.io.picture import Frame, Picture
 from detector.io.unreadable import UnreadableError, require_readable
 from detector.io.video_damage import Inspection
+from detector.io.video_frames import Converter
 
 _BROWSER_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv")
 _OTHER_SUFFIXES = (".avi", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv", ".3gp", ".ogv")
@@ -36,6 +36,15 @@ def file_address(path: str | os.PathLike[str]) -> str:
     return f"file:{os.fspath(path)}"
 
 
+def open_container(file: str, **settings: Any) -> Any:
+    """`av.open` for reading, whatever the encoding of the file's tags."""
+    import av
+
+    if av.__version__.startswith("18."):  # later versions have no such setting, and need none
+        settings["metadata_errors"] = "ignore"
+    return av.open(file, **settings)
+
+
 class Video:
     """The picture stream of an open container.
 
@@ -50,7 +59,6 @@ class Video:
 
     def __init__(self, name: str, container: Any, max_pixels: int | None, inspection: Inspection) -> None:
         from av.stream import Disposition
-        from av.video.reformatter import VideoReformatter
 
         pictures = [
             each for each in container.streams.video if not each.disposition & Disposition.attached_pic
@@ -59,7 +67,7 @@ class Video:
             raise UnreadableError(name, "it has no picture in a known format")
         self._name, self._container, self._stream = name, container, pictures[0]
         self._max_pixels, self._inspection = pixel_limit(max_pixels), inspection
-        self._reformatter, self._size = VideoReformatter(), (0, 0)
+        self._converter, self._time_base = Converter(), float(self._stream.time_base)
         stream, codec = self._stream, self._stream.codec_context
         self._require_within_limit(codec.width, codec.height)
         codec.thread_count = 1  # the cores are for detection
@@ -67,11 +75,11 @@ class Video:
         self.rate: Fraction = (
             Fraction(rate.numerator, rate.denominator) if rate and rate < 1000 else _FALLBACK_RATE
         )
-        self._seconds = float((stream.duration or 0) * stream.time_base)
+        self._seconds = (stream.duration or 0) * self._time_base
         self.length = round(
-            (self._seconds or (container.duration or 0) / 1e6) * (stream.average_rate or self.rate)
+            (self._seconds or (container.duration or 0) / 1e6) * float(stream.average_rate or self.rate)
         )
-        self.origin = float((stream.start_time or 0) * stream.time_base)
+        self.origin = (stream.start_time or 0) * self._time_base
         self._aspect = float(stream.sample_aspect_ratio or 1)
         self.colours = (codec.colorspace, codec.color_primaries, codec.color_trc)
         self.position, self.end = 0, 0.0
@@ -98,10 +106,9 @@ class Video:
         shift = (
             None if self._stream.start_time is None or self._container.format.name == "avi" else self.origin
         )
-        for frame in self._inspection.decode(self._container, self._stream):
+        for stamp, frame in _stamped(self._inspection.decode(self._container, self._stream)):
             due = 0.0 if time is None else time + step
-            stamp = frame.best_effort_timestamp
-            stated = None if stamp is None else float(stamp * self._stream.time_base)
+            stated = None if stamp is None else stamp * self._time_base
             if stated is not None and (shift is None or (time is not None and stated - shift < time - 1)):
                 shift = stated - due  # the clock starts, or starts again where recordings were joined
             earlier, time = time, due if stated is None or shift is None else max(0.0, stated - shift)
@@ -113,19 +120,36 @@ class Video:
             yield time, frame
 
     def picture(self, frame: Any) -> Picture:
-        """Frames keep the size of the first, although a browser's recording may change it midway."""
+        from av import FFmpegError
+
         self._require_within_limit(frame.width, frame.height)
-        self._size = self._size if all(self._size) else (frame.width, frame.height)
-        stored = self._reformatter.reformat(frame, *self._size, "rgb24", threads=1).to_ndarray()
-        quarters = round(frame.rotation / 90) % 4
-        rgb = np.ascontiguousarray(np.rot90(stored, quarters))
-        return Picture(
-            rgb, rgb.shape[1], rgb.shape[0], aspect=1 / self._aspect if quarters % 2 else self._aspect
-        )
+        try:
+            rgb = self._converter.upright_rgb(frame)
+        except FFmpegError as error:
+            kind = f"{frame.format.name} with colour matrix {frame.colorspace}"
+            raise UnreadableError(self._name, f"its pixels, {kind}, cannot be converted to RGB") from error
+        aspect = 1 / self._aspect if self._converter.quarters % 2 else self._aspect
+        return Picture(rgb, rgb.shape[1], rgb.shape[0], aspect=aspect)
 
     def _require_within_limit(self, width: int, height: int) -> None:
         if width * height > self._max_pixels:
             raise UnreadableError(self._name, over_limit(self._max_pixels, (width, height)))
+
+
+def _stamped(frames: Iterable[Any]) -> Iterator[tuple[int | None, Any]]:
+    """Each frame with its time of showing or of decoding, whichever has been out of order less often.
+
+    This is FFmpeg's "best effort" time, which only some versions of PyAV give.
+    """
+    latest, faults = [-math.inf, -math.inf], [0, 0]
+    for frame in frames:
+        stamps = frame.pts, frame.dts
+        for kind, stamp in enumerate(stamps):
+            if stamp is not None:
+                faults[kind] += stamp <= latest[kind]
+                latest[kind] = stamp
+        prefers_showing = frame.pts is not None and (frame.dts is None or faults[0] <= faults[1])
+        yield frame.pts if prefers_showing else frame.dts, frame
 
 
 @contextmanager
@@ -137,7 +161,7 @@ def open_video(path: str, max_pixels: int | None = None) -> Iterator[Video]:
     inspection = Inspection()
     try:
         with inspection.listening():
-            container = av.open(file_address(path), metadata_errors="ignore")
+            container = open_container(file_address(path))
     except av.FFmpegError as error:
         raise UnreadableError(path, NOT_A_VIDEO) from error
     with container:

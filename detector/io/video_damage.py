@@ -8,7 +8,10 @@ the decoder, a pause in a file that the demuxer could not follow, or data that e
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import sleep
 from typing import Any
+
+_PAUSE_SECONDS, _MOST_PAUSES = 0.005, 2000  # while a camera has no frame ready
 
 _log_lock = threading.Lock()
 
@@ -71,7 +74,7 @@ class Inspection:
         stated = (container.duration or 0) / 1e6
         allowed = 1.5 * step if self._is_suspect else max(2 * step, min(stated / 10, 2))
         if container.format.name == "avi":  # its header counts frames, and FFmpeg's duration only the bytes
-            stated, allowed = float(stream.frames * stream.time_base), 2 * step
+            stated, allowed = stream.frames * float(stream.time_base), 2 * step
         has_every_packet = 0 < stream.frames <= self._packets
         if not has_every_packet and stated - self._data_until > allowed:
             return f"the video is damaged or cut short: it holds {self._data_until:.1f} s of {stated:.1f} s"
@@ -83,7 +86,7 @@ class Inspection:
         """The picture's packets and then None. Sound counts toward the length, since it may last longer."""
         from av import FFmpegError
 
-        packets = container.demux()
+        packets = _patiently(container)
         while True:
             try:
                 with self.listening():
@@ -95,7 +98,7 @@ class Inspection:
             if packet is None:
                 break
             if (start := packet.dts if packet.pts is None else packet.pts) is not None:
-                end = float((start + (packet.duration or 0)) * packet.time_base)
+                end = (start + (packet.duration or 0)) * float(packet.time_base)
                 self._data_until = max(self._data_until, end)
             if packet.size and packet.stream_index == stream.index:
                 self._is_suspect |= packet.is_corrupt
@@ -106,3 +109,18 @@ class Inspection:
     def _note_damage(self, time: float) -> None:
         if self._damaged_at is None:
             self._damaged_at = time
+
+
+def _patiently(container: Any) -> Iterator[Any]:
+    """Its packets. A camera may say that none is ready yet, which ends PyAV's loop but not the video."""
+    pauses = 0
+    while True:
+        try:
+            for packet in container.demux():
+                pauses = 0
+                yield packet
+            return
+        except BlockingIOError:
+            if (pauses := pauses + 1) > _MOST_PAUSES:
+                raise
+            sleep(_PAUSE_SECONDS)

@@ -1,6 +1,5 @@
 """Writing H.264 video that browsers play, with the timing, pixel aspect and colours of its original."""
 
-import errno
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
@@ -13,7 +12,8 @@ from av.video.reformatter import VideoReformatter
 
 from detector.io.copies import Append
 from detector.io.live import LiveVideo
-from detector.io.video import Video, file_address
+from detector.io.unreadable import UnreadableError
+from detector.io.video import Video, file_address, open_container
 
 _TICKS = 90_000  # in a second; the usual frame rates all divide it
 _QUALITY = {
@@ -39,31 +39,25 @@ def writing_video(
     with ExitStack() as stack:
         container = av.open(file_address(path), "w", kind, container_options=options)
         stack.callback(_abandon, container)
-        try:
+        with _blaming():
             pictures = _Pictures(container, like, aspect, threads)
             sound = None
             if sound_from is not None:
-                original = stack.enter_context(av.open(file_address(sound_from), metadata_errors="ignore"))
+                original = stack.enter_context(open_container(file_address(sound_from)))
                 sound = _Sound(container, original, like.origin) if original.streams.audio else None
-        except av.FFmpegError as error:
-            raise _as_os_error(error) from error
 
         def append(rgb: np.ndarray, time: float) -> None:
-            try:
+            with _blaming():
                 pictures.add(rgb, time)
                 if sound:
                     sound.copy_until(time)
-            except av.FFmpegError as error:
-                raise _as_os_error(error) from error
 
         yield append
-        try:
+        with _blaming():
             pictures.finish(like.end)
             if sound:
                 sound.copy_until(np.inf)
             container.close()
-        except av.FFmpegError as error:
-            raise _as_os_error(error) from error
 
 
 def _abandon(container: Any) -> None:
@@ -71,8 +65,17 @@ def _abandon(container: Any) -> None:
         container.close()
 
 
-def _as_os_error(error: av.FFmpegError) -> OSError:
-    return OSError(errno.EIO, error.strerror)
+@contextmanager
+def _blaming() -> Iterator[None]:
+    """An error of the disk stops the run, and any other is the fault of this one video."""
+    try:
+        yield
+    except av.FFmpegError as error:
+        if isinstance(error, OSError):
+            raise
+        raise UnreadableError(
+            "the video", f"it cannot be copied as H.264 with AAC sound ({error.strerror})"
+        ) from error
 
 
 class _Pictures:
@@ -88,7 +91,7 @@ class _Pictures:
         codec.pix_fmt = "yuv420p"
         codec.sample_aspect_ratio = Fraction(aspect).limit_denominator(1000)
         matrix, codec.color_primaries, codec.color_trc = like.colours
-        codec.colorspace = matrix if matrix in _MATRICES else _UNSPECIFIED
+        codec.colorspace = matrix if matrix in (*_MATRICES, _UNSPECIFIED) else _BT601
         self._matrix = _MATRICES.get(matrix, _BT601)
 
     def add(self, rgb: np.ndarray, time: float) -> None:
@@ -133,7 +136,7 @@ class _Sound:
         self._container, self._source = container, original.streams.audio[0]
         codec = self._source.codec_context
         if codec is None:
-            raise OSError(errno.EIO, "its sound is in no known format, so leave out --keep-audio")
+            raise UnreadableError("the video", "its sound is in no known format, so leave out --keep-audio")
         self._is_copied = codec.name == "aac" and bool(codec.extradata)
         if self._is_copied:
             self._stream = container.add_stream_from_template(self._source)
@@ -142,12 +145,12 @@ class _Sound:
             self._stream = container.add_stream(
                 "aac", rate, layout="mono" if codec.channels == 1 else "stereo"
             )
-        self._packets = self._timed_packets(original, round(origin / self._source.time_base))
+        self._packets = self._timed_packets(original, round(origin / float(self._source.time_base)))
         self._time = -np.inf
 
     def copy_until(self, time: float) -> None:
         while self._time <= time and (packet := next(self._packets, None)) is not None:
-            self._time = float(packet.pts * packet.time_base)
+            self._time = packet.pts * float(packet.time_base)
             self._container.mux(packet)
 
     def _timed_packets(self, original: Any, shift: int) -> Iterator[Any]:

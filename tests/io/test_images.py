@@ -109,6 +109,8 @@ def test_grey_tiffs_of_any_type_and_either_polarity(tmp_path, dtype, byteorder, 
 
 @pytest.mark.parametrize("dtype", ["u4", "f8"])
 def test_deep_tiffs_with_lzw(tmp_path, dtype):
+    if dtype == "u4" and cv2.__version__ < "5":
+        pytest.skip("OpenCV 4 cannot write the test's file")
     cv2.imwrite(str(tmp_path / "a.tif"), full_range(GREY, dtype), [cv2.IMWRITE_TIFF_COMPRESSION, 5])
     assert difference(read_image(tmp_path / "a.tif")[:, :, 0], GREY) < 0.1
 

@@ -97,6 +97,21 @@ def test_the_size_limit_can_be_set(saved, monkeypatch):
         detector.load(saved)
 
 
+def test_a_shipped_model_can_leave_its_map_in_another_file_but_is_saved_whole(
+    joint_model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(model_file, "shipped_path", lambda name: tmp_path / f"{name}.safetensors")
+    shared, thin, whole = tmp_path / "map.safetensors", tmp_path / "thin", tmp_path / "whole"
+    shared.write_bytes(model_file.encode({"map": joint_model._components[0].proposer.maps[0].to_record()}))
+    thin.write_bytes(model_file.encode(joint_model.to_record(), sharing="map"))
+    detector.load(thin).save(whole)
+    assert whole.stat().st_size - thin.stat().st_size > 0.9 * shared.stat().st_size
+    shared.write_bytes(model_file.encode({"map": np.ones(3)}))
+    assert detector.load(whole).fingerprint == joint_model.fingerprint
+    with pytest.raises(detector.DetectorError, match="another release's shipped model"):
+        detector.load(thin)
+
+
 def places(value):
     keys = value.keys() if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
     for key in keys:

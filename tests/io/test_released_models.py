@@ -20,7 +20,10 @@ EXPECTED = {
 def assert_same_detections(model, image, expected, exhaustive=False):
     found = model.detect(RELEASED / image, threshold=0, exhaustive=exhaustive)
     np.testing.assert_allclose(found.scores[: len(expected["scores"])], expected["scores"], 0.01, 5e-4)
-    nearest = iou(np.array(expected["xyxy"]), found.xyxy).argmax(1)  # near ties may change places
+    same_class = np.array(expected["labels"])[:, None] == found.labels
+    nearest = (iou(np.array(expected["xyxy"]), found.xyxy) * same_class).argmax(
+        1
+    )  # near ties may change places
     assert found.labels[nearest].tolist() == expected["labels"]
     np.testing.assert_allclose(found.xyxy[nearest], expected["xyxy"], atol=0.2)
     np.testing.assert_allclose(found.scores[nearest], expected["scores"], 0.01, 5e-4)
@@ -38,7 +41,9 @@ def test_a_released_model_keeps_its_detections_also_when_saved_again(name, tmp_p
     )
 
 
-def test_a_released_model_keeps_the_fingerprint_by_which_an_interrupted_run_knows_it():
-    expected = json.loads((RELEASED / "version-1/fingerprints.json").read_text())
-    found = {path.stem: detector.load(path).fingerprint for path in RELEASED.glob("version-1/*.safetensors")}
-    assert found == expected
+@pytest.mark.parametrize(
+    "listing", sorted(RELEASED.glob("*/fingerprints.json")), ids=lambda path: path.parent.name
+)
+def test_a_released_model_keeps_the_fingerprint_by_which_an_interrupted_run_knows_it(listing):
+    found = {path.stem: detector.load(path).fingerprint for path in listing.parent.glob("*.safetensors")}
+    assert found == json.loads(listing.read_text())

@@ -14,12 +14,13 @@ from detector.base.errors import DetectorError
 from detector.io.dataset import Dataset
 from detector.io.images import ImageSource
 from detector.io.labels.checking import CUT_OFF, Checker
-from detector.io.labels.discovery import Discovery
 from detector.io.labels.draft import Draft, DraftImage
 from detector.io.labels.frames import LabelFrame
-from detector.io.labels.locating import ImageFinder, absolute, lies_in, relative_name
+from detector.io.labels.layout.discovery import Discovery
+from detector.io.labels.layout.locating import ImageFinder
+from detector.io.labels.layout.split_lists import SplitLists
 from detector.io.labels.parts import Purpose, choose_part, part_named
-from detector.io.labels.split_lists import SplitLists
+from detector.io.labels.paths import absolute, lies_in, relative_name
 from detector.io.labels.values import quote
 from detector.io.labels.workbench import apply_edits
 

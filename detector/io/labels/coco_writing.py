@@ -13,11 +13,11 @@ from detector.io.atomic import write_atomically
 from detector.io.dataset import Dataset, LabelledImage
 from detector.io.images import ImageSource
 from detector.io.labels.frames import upright_size
-from detector.io.labels.locating import absolute, relative_name
+from detector.io.labels.paths import absolute, coco_names, relative_name
 
 
-def write_coco(dataset: Dataset, path: Path) -> None:
-    """Images are named from the file's folder. Those that are not files go into `NAME-images/` beside it."""
+def write_coco(dataset: Dataset, path: Path, description: str = "") -> None:
+    """Images that are not files go into `NAME-images/` beside it."""
     images = [*dataset.images, *_crops_as_images(dataset)]
     names = sorted({str(label) for image in images for label in image.labels})
     categories = {name: number for number, name in enumerate(names, 1)}
@@ -27,7 +27,7 @@ def write_coco(dataset: Dataset, path: Path) -> None:
         width, height = image.size or upright_size(image.source)
         record = {
             "id": number,
-            "file_name": _file_name(image, number, path),
+            **_names(image, number, path),
             "width": width,
             "height": height,
         }
@@ -52,7 +52,7 @@ def write_coco(dataset: Dataset, path: Path) -> None:
                 | ({"difficult": True} if ignored and is_difficult else {})
             )
     document = {
-        "info": {},
+        "info": {"description": description} if description else {},
         "images": listed,
         "annotations": annotations,
         "categories": [{"id": number, "name": name} for name, number in categories.items()],
@@ -69,7 +69,7 @@ def _crops_as_images(dataset: Dataset) -> list[LabelledImage]:
     return positives + [LabelledImage(crop, "") for crop in dataset.negative_crops]
 
 
-def _file_name(image: LabelledImage, number: int, label_file: Path) -> str:
+def _names(image: LabelledImage, number: int, label_file: Path) -> dict[str, str]:
     if isinstance(image.source, str | os.PathLike):
         path = Path(image.source)
     else:
@@ -79,4 +79,5 @@ def _file_name(image: LabelledImage, number: int, label_file: Path) -> str:
         write_atomically(path, encoded.getvalue())
     name = relative_name(absolute(path), label_file.parent)
     # Other programs follow `..` from where a linked folder really is.
-    return relative_name(absolute(path), label_file.parent.resolve()) if name.startswith("../") else name
+    name = relative_name(absolute(path), label_file.parent.resolve()) if name.startswith("../") else name
+    return coco_names(name, path)

@@ -79,6 +79,7 @@ class Draft:
     """One label file, or one folder of them.
 
     Attributes:
+        classes: those that it lists, in its order, whether or not they have boxes.
         predicted: its boxes carry a detector's scores.
         per_image: the format has a file for each image, so this file's name says nothing of the set.
         revises: it holds later edits, which take the place of what other files say of the same images.
@@ -89,6 +90,7 @@ class Draft:
     images: list[DraftImage] = field(default_factory=list)
     crops: list[DraftCrop] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    classes: Sequence[str] = ()
     predicted: bool = False
     per_image: bool = False
     revises: bool = False

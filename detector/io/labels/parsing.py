@@ -4,7 +4,6 @@ Numbers stay strings, so that a message can quote them as they were written.
 """
 
 import json
-import locale
 import os
 import re
 from pathlib import Path
@@ -13,7 +12,6 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 import numpy as np
 import yaml
-from bs4.dammit import EncodingDetector, UnicodeDammit
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
@@ -39,33 +37,20 @@ def require_within_size(path: Path, size: int) -> None:
         )
 
 
-def read_text(path: Path) -> tuple[str, str]:
-    """The file's text with plain line ends, and the name of its encoding if that had to be guessed."""
+def read_text(path: Path) -> str:
+    """The text of a file in UTF-8, UTF-16 or UTF-32, with plain line ends."""
     try:
         require_within_size(path, path.stat().st_size)
         content = path.read_bytes()
+        text = content.decode(json.detect_encoding(content))
     except OSError as error:
         raise DetectorError(f"Cannot read {path}: {error.strerror}.") from error
-    decoded, guess = _decode(content)
-    return decoded.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\0"), guess
-
-
-def guess_notice(path: Path, encoding: str) -> str:
-    return f"{path} is not UTF-8, and was read as {encoding}. If its names look wrong, save it as UTF-8."
-
-
-def _decode(content: bytes) -> tuple[str, str]:
-    if not content.strip(b"\xef\xbb\xbf\xff\xfe\0"):  # a byte-order mark at most
-        return "", ""
-    # UTF-8 goes before a declaration, as imglab declares Latin-1 whatever it writes.
-    stated = ["utf-8", EncodingDetector.find_declared_encoding(content[:200]) or "utf-8"]
-    if len(content) > 1 and content[:2].count(0) == 1:  # UTF-16 without a byte-order mark
-        stated.insert(0, "utf-16le" if content[0] else "utf-16be")
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")):  # some tools append a one-byte line end to UTF-16
-        content = content[: len(content) // 2 * 2]
-    text = UnicodeDammit(content, user_encodings=[*stated, locale.getencoding(), "cp1252", "latin-1"])
-    encoding = text.original_encoding or "utf-8"
-    return text.unicode_markup or "", "" if encoding in stated or encoding.startswith("utf") else encoding
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DetectorError(
+            f"{path} is in another encoding than {error.encoding.upper()}, at line {line}. Save it as UTF-8."
+        ) from error
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\0")
 
 
 def parse_json(content: str, path: Path) -> Any:

@@ -1,4 +1,4 @@
-"""The training, validation and test parts of a data set, as the names of its files and folders tell them."""
+"""What the names of files, folders and arrays say: the part of a set, and whether crops are negatives."""
 
 import re
 from collections.abc import Iterable
@@ -20,6 +20,11 @@ _PARTS = {
     "testing": "test",
 }
 _PREFERRED = {"train": ("train", ""), "test": ("test", "validation"), "all": ()}
+_POSITIVE = re.compile(r"(p|pos|positives?|\+1|yes)([-_ ]?(images|samples|crops))?", re.IGNORECASE)
+_NEGATIVE = re.compile(
+    r"(n|neg|negatives?|-1|no|none|bg|backgrounds?)([-_ ]?(images|samples|crops))?|non[-_ ].+|not[-_ ].+",
+    re.IGNORECASE,
+)
 
 
 def is_part(name: str) -> bool:
@@ -44,3 +49,16 @@ def choose_part(present: set[str], purpose: Purpose) -> str | None:
     if len(present) < 2 or (purpose == "train" and present == {"train", ""}):
         return None
     return next((part for part in _PREFERRED[purpose] if part in present), None)
+
+
+def class_of_folder(name: str, others: frozenset[str] = frozenset()) -> str | None:
+    """The class that a name stands for: "" for unnamed positives, and None for negatives.
+
+    `others` are the names beside it, by which `nonface` is told from `nonagon`.
+    """
+    if len(name) == 1 and {other.lower() for other in others} != {"p", "n"}:
+        return name  # one of an alphabet
+    negated = re.sub("^no[nt]?[-_ ]?", "", name, flags=re.IGNORECASE)
+    if _NEGATIVE.fullmatch(name) or (negated != name and negated.lower() in map(str.lower, others)):
+        return None
+    return "" if _POSITIVE.fullmatch(name) else name

@@ -7,10 +7,10 @@ from typing import Any
 
 from detector.base.errors import DetectorError, InvalidValueError
 from detector.io.dataset import UNNAMED, Dataset
-from detector.io.labels.arrays import read_memory
 from detector.io.labels.assembling import assemble
-from detector.io.labels.discovery import Discovery, discover
+from detector.io.labels.formats.arrays import read_memory
 from detector.io.labels.frames import LabelFrame
+from detector.io.labels.layout.discovery import Discovery, discover
 from detector.io.labels.parts import Purpose
 
 DatasetSource = str | os.PathLike[str] | Dataset | Iterable[Any]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from detector.io.images import ImageSource
 from detector.io.labels.draft import Draft, DraftImage
-from detector.io.labels.locating import absolute
+from detector.io.labels.paths import absolute
 from detector.io.labels.values import number, text
 
 WORKBENCH_FILE = "workbench.json"
@@ -67,7 +67,7 @@ def apply_edits(entries: Sequence[Located], problems: list[str]) -> list[Located
     """The entries that count, where the workbench and other files label the same images.
 
     An edit replaces all other labels of its image. A copy counts only where its original is not read.
-    Of two workbench files, that of the outer folder counts, since its page showed the inner one's labels.
+    Of two workbench files, the later edit counts.
     """
     own = [entry for entry in entries if _is_own(entry)]
     if not own:
@@ -99,10 +99,16 @@ def _is_copy(entry: _Located) -> bool:
     return entry.image.workbench.get("imported") is True
 
 
-def _precedence(entry: _Located) -> tuple[bool, int]:
-    """Edits before copies. Of edits the outermost is the latest, and of copies the innermost."""
+def edit_time(image: DraftImage) -> int:
+    """In milliseconds since 1970, or 0 if it is not recorded."""
+    digits = str(image.workbench.get("edited"))
+    return int(digits) if digits.isdecimal() and len(digits) < 20 else 0
+
+
+def _precedence(entry: _Located) -> tuple[bool, int, int]:
+    """Edits before copies. Of edits without a time the outermost counts, and of copies the innermost."""
     depth = len(absolute(entry.draft.file).parts)
-    return (True, -depth) if _is_copy(entry) else (False, depth)
+    return (True, 0, -depth) if _is_copy(entry) else (False, -edit_time(entry.image), depth)
 
 
 def _is_for_another_photo(entry: _Located) -> bool:

@@ -1,14 +1,15 @@
 """The table of result formats. To add one, write its encoder and give it a row here."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from detector.base.errors import InvalidValueError
 from detector.io.results import label_files
+from detector.io.results.coco_list import writing_coco_list
 from detector.io.results.lines import Csv, JsonLines, LineFormat
 from detector.io.results.result import Contents, Result, Sink
 from detector.io.results.whole import COCO_DESCRIPTION, writing_coco
@@ -42,16 +43,16 @@ class PerInput:
 
     Attributes:
         encode: gives one result's part of its file, which lies in the folder that it is given.
-        companions: by name, the files that go into each folder of labels.
         is_tracks: it is for video, needs ids, and for a single input may be named as one file.
-        needs_images: it does not say where its image is, so the image must be near by.
+        needs_images: it names neither its image nor its classes, as in YOLO, so those must be near by.
+        is_pose: its rows have keypoints.
     """
 
     suffix: str
     encode: Callable[[Result, Contents, Path], bytes]
-    companions: Mapping[str, Callable[[Contents], bytes]] = field(default_factory=dict)
     is_tracks: bool = False
     needs_images: bool = False
+    is_pose: bool = False
 
 
 ResultFormat = Lines | Document | PerInput
@@ -75,17 +76,15 @@ FORMATS: dict[str, ResultFormat] = {
         lambda path, contents, tag: writing_coco(path, contents.labels, contents.has_landmarks, tag),
     ),
     "mot": PerInput(".txt", label_files.mot_rows, is_tracks=True),
-    "yolo": PerInput(
-        ".txt", label_files.yolo_rows, {"classes.txt": label_files.yolo_classes}, needs_images=True
-    ),
+    "yolo": PerInput(".txt", label_files.yolo_rows, needs_images=True),
     "yolo-pose": PerInput(
-        ".txt",
-        partial(label_files.yolo_rows, with_landmarks=True),
-        {"data.yaml": label_files.yolo_pose_config},
-        needs_images=True,
+        ".txt", partial(label_files.yolo_rows, with_landmarks=True), needs_images=True, is_pose=True
     ),
     "voc": PerInput(".xml", label_files.voc_document),
 }
+
+COCO_LIST = "coco-results"
+"""The format that needs a file of true labels besides."""
 
 _FILE_FORMATS = {
     format.suffix: format
@@ -109,11 +108,17 @@ class Destination:
         )
 
 
-def destination(path: Path, name: str | None) -> Destination:
+def destination(path: Path, name: str | None, ids_from: Path | None = None) -> Destination:
     """In the format of this name, or else in the one that the path's suffix stands for."""
     format = _FILE_FORMATS.get(path.suffix.lower()) if name is None else FORMATS.get(name.lower())
+    if ((name or "").lower() == COCO_LIST) != bool(ids_from):
+        raise InvalidValueError(
+            f"--format {COCO_LIST} and --ids-from go together: the list takes its ids from the true labels."
+        )
+    if ids_from:
+        format = Document(".json", rb'\[\n\{"image_id": ', partial(writing_coco_list, ids_from=ids_from))
     if format is None and name is not None:
-        raise InvalidValueError(f"--format is one of {', '.join(FORMATS)}, not {name}.")
+        raise InvalidValueError(f"--format is one of {', '.join(FORMATS)} or {COCO_LIST}, not {name}.")
     if format is None:
         *others, last = _FILE_FORMATS
         raise InvalidValueError(

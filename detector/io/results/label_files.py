@@ -1,6 +1,5 @@
 """The formats that have a file for each input: YOLO, Pascal VOC and MOTChallenge."""
 
-import json
 import os
 import re
 from pathlib import Path
@@ -33,16 +32,6 @@ def yolo_rows(result: Result, contents: Contents, folder: Path, with_landmarks: 
             cells += points or ["0 0 0"] * len(LANDMARK_NAMES)
         rows.append(" ".join(cells) + "\n")
     return "".join(rows).encode()
-
-
-def yolo_classes(contents: Contents) -> bytes:
-    return "".join(f"{' '.join(label.splitlines())}\n" for label in contents.labels).encode(errors="replace")
-
-
-def yolo_pose_config(contents: Contents) -> bytes:
-    """`flip_idx` says which landmarks change places in a mirror."""
-    names = json.dumps(list(contents.labels), ensure_ascii=False)
-    return f"names: {names}\nkpt_shape: [5, 3]\nflip_idx: [1, 0, 2, 4, 3]\n".encode(errors="replace")
 
 
 def voc_document(result: Result, contents: Contents, folder: Path) -> bytes:

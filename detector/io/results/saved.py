@@ -2,13 +2,11 @@
 
 import json
 import math
-import operator
 import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +19,9 @@ from detector.io.labels.tables import find_table
 from detector.io.labels.values import content_lines, fields, number, records
 from detector.io.results.cells import from_text
 from detector.io.results.lines import LANDMARK_COLUMNS
+from detector.io.results.pairing import pair_up, parts
 from detector.io.results.result import LANDMARK_NAMES, Found, Result
+from detector.io.unreadable import UnreadableError
 
 _ANY_INPUT = ""  # MOTChallenge text does not name its video
 _BOX = ("x", "y", "width", "height")
@@ -37,7 +37,7 @@ class SavedBoxes:
         problems: what had to be mended in the labels.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, inputs: Iterable[str]) -> None:
         self.path = path
         self.files = [str(path)]
         self.problems: list[str] = []
@@ -53,43 +53,32 @@ class SavedBoxes:
         ]
         self.labels = tuple(sorted({each.label for each in found}))
         self.has_tracks = any(each.track is not None for each in found)
+        self.has_guesses = any(each.score == 0 for each in found)
         self.has_landmarks = any(each.landmarks for each in found)
         self.is_for_one_input = _ANY_INPUT in self._by_name
-        self._by_path = {os.path.realpath(name): name for name in self._by_name}
-        self._by_path |= {
-            os.path.realpath(path.parent / name): name for name in self._by_name
-        } | self._by_path
-        self._moved: dict[str, list[str]] = defaultdict(list)
-        for name in self._by_name:
-            if not (os.path.lexists(name) or os.path.lexists(path.parent / name)):
-                self._moved[_parts(name)[-1]].append(name)
+        self._listed_as = {} if self.is_for_one_input else pair_up(inputs, self._by_name, path)
 
-    def of(self, image: str) -> dict[int, Result] | None:
-        """An input's results by frame, a still image being frame 0. None if the file does not list it."""
-        name = _ANY_INPUT if self.is_for_one_input else self._by_path.get(os.path.realpath(image))
-        if name is None:  # a listed path that leads nowhere is matched by its end, if that is unambiguous
-            own = _parts(os.path.abspath(image))[::-1]  # noqa: PTH100
-            shared = {
-                name: sum(takewhile(bool, map(operator.eq, own, _parts(name)[::-1])))
-                for name in self._moved.get(own[0], [])
-            }
-            best = [name for name, length in shared.items() if length == max(shared.values())]
-            name = best[0] if len(best) == 1 else None
-        return None if name is None else self._by_name[name]
+    def of(self, image: str) -> dict[int, Result]:
+        """An input's results by frame. One that has failed or is not surely listed raises UnreadableError."""
+        name = _ANY_INPUT if self.is_for_one_input else self._listed_as.get(image)
+        if name is None:
+            namesakes = (each for each in self._by_name if parts(each)[-1] == parts(image)[-1])
+            hint = f"; if it is {twin}, write its full path there" if (twin := next(namesakes, None)) else ""
+            raise UnreadableError(image, f"{self.path} does not list it{hint}")
+        for result in self._by_name[name].values():
+            if result.error:
+                raise UnreadableError(image, f"{self.path} lists it as failed ({result.error})")
+        return self._by_name[name]
 
     def _read(self) -> Iterable[Result]:
         path = self.path
         reader = {".jsonl": _json_lines, ".csv": _csv, ".json": _coco, ".txt": _mot}.get(path.suffix.lower())
-        if reader and path.is_file() and (results := reader(read_text(path)[0], path)) is not None:
+        if reader and path.is_file() and (results := reader(read_text(path), path)) is not None:
             return results
         dataset = read_dataset(path, purpose="all")
         self.files += [file for files in dataset.origins.values() for file in files]
         self.problems += dataset.problems
         return _labels(dataset)
-
-
-def _parts(name: str) -> list[str]:
-    return re.split(r"[/\\]", name)
 
 
 def _each(path: Path, entries: Iterable[tuple[str, Any]], parse: Callable[[Any], Result]) -> Iterator[Result]:
@@ -178,7 +167,9 @@ def _coco(content: str, path: Path) -> Iterable[Result] | None:
     by_id = {str(image.get("id")): image for image in images}
 
     def listed(image: dict[str, Any]) -> Result:
-        result = _result(image["file_name"], image, [])
+        result = _result(
+            image["path" if str(image.get("path")).startswith("../") else "file_name"], image, []
+        )
         return replace(result, image=os.fspath(path.parent / result.image))
 
     def annotated(entry: dict[str, Any]) -> Result:

@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from detector.io.labels.formats.coco import COCO_DESCRIPTION
+from detector.io.labels.paths import coco_names
 from detector.io.ownership import writing_own
 from detector.io.results.cells import encode_rows
 from detector.io.results.lines import without_nones
 from detector.io.results.result import LANDMARK_NAMES, Found, Result, Sink
-
-COCO_DESCRIPTION = "Model-labelled by kernel-detector"
 
 _VISIBLE = 2
 
@@ -46,16 +46,12 @@ def writing_coco(
         tempfile.TemporaryFile(dir=draft.parent) as annotations_file,
         tempfile.TemporaryFile(dir=draft.parent) as errors_file,
     ):
-        images, annotations, errors = _JsonList(file), _JsonList(annotations_file), _JsonList(errors_file)
+        images, annotations, errors = JsonList(file), JsonList(annotations_file), JsonList(errors_file)
         folder = path.parent.resolve()
 
         def write(result: Result) -> None:
-            where = {
-                "file_name": seen_from(folder, result.image),
-                "frame": result.frame,
-                "time": result.time,
-            }
-            where = without_nones(where)
+            times = without_nones({"frame": result.frame, "time": result.time})
+            where = coco_names(seen_from(folder, result.image), result.image) | times
             if result.error is not None:
                 errors.append(where | {"error": result.error})
                 return
@@ -66,7 +62,7 @@ def writing_coco(
                     "image_id": images.length,
                     "category_id": category_ids[found.label],
                 }
-                annotations.append(ids | _annotation(found, has_landmarks))
+                annotations.append(ids | coco_annotation(found, has_landmarks))
 
         keypoints = {"keypoints": LANDMARK_NAMES, "skeleton": []} if has_landmarks else {}
         categories = [
@@ -87,7 +83,7 @@ def writing_coco(
         file.write(b"\n]}\n")
 
 
-def _annotation(found: Found, has_landmarks: bool) -> dict[str, Any]:
+def coco_annotation(found: Found, has_landmarks: bool) -> dict[str, Any]:
     area = round(found.box[2] * found.box[3], 2)
     fields = {"bbox": found.box, "area": area, "iscrowd": 0, "score": found.score, "track_id": found.track}
     if has_landmarks or found.landmarks:
@@ -96,7 +92,7 @@ def _annotation(found: Found, has_landmarks: bool) -> dict[str, Any]:
     return without_nones(fields)
 
 
-class _JsonList:
+class JsonList:
     """The items of a JSON list, written one to a line."""
 
     def __init__(self, file: IO[bytes]) -> None:

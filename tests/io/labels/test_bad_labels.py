@@ -49,7 +49,7 @@ def test_coco_values_are_quoted_as_written(tmp_path):
 
 @pytest.mark.parametrize("writer", WRITERS)
 @pytest.mark.parametrize(
-    ("encoding", "line_end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
+    ("encoding", "line_end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
 )
 def test_files_as_windows_saves_them(writer, encoding, line_end, tmp_path):
     writer(tmp_path)
@@ -59,36 +59,29 @@ def test_files_as_windows_saves_them(writer, encoding, line_end, tmp_path):
     assert rows_of(read_dataset(tmp_path)) == expected_rows(writer)
 
 
-@pytest.mark.parametrize(
-    ("declared", "encoding", "name", "is_guess"),
-    [
-        ("", "utf-16-le", "猫", False),
-        ("", "utf-16-be", "猫", False),
-        ("", "utf-32", "猫", False),
-        ("ISO-8859-1", "utf-8", "猫", False),
-        ("cp936", "gbk", "安全帽", False),
-        ("ISO-8859-2", "iso8859-2", "łódź", False),
-        ("UTF-8", "cp1252", "œuf", True),
-        ("unheard-of", "cp1252", "niño", True),
-        ("", "latin-1", "é\x81x", True),
-    ],
-)
-def test_encodings(declared, encoding, name, is_guess, tmp_path):
-    text = f"<?xml version='1.0' encoding='{declared}'?>" * bool(declared) + f"<name>{name}</name>"
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32"])
+def test_unicode_is_read_whatever_the_file_declares(encoding, tmp_path):
+    text = "<?xml version='1.0' encoding='ISO-8859-1'?><name>猫</name>"  # as imglab always does
     (tmp_path / "a.xml").write_bytes(text.encode(encoding))
-    decoded, guess = read_text(tmp_path / "a.xml")
-    assert (decoded, bool(guess)) == (text, is_guess)
+    assert read_text(tmp_path / "a.xml") == text
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1252", "œuf"), ("gbk", "安全帽"), ("cp1251", "кот")])
+@pytest.mark.parametrize("file", ["a.csv", "classes.txt"])
+def test_another_encoding_is_named_and_never_guessed(encoding, name, file, tmp_path):
+    samples.write_image(tmp_path / "a.png")
+    if file == "classes.txt":
+        write(tmp_path / "a.txt", "1 0.5 0.5 0.2 0.2")
+    header = "filename,xmin,ymin,xmax,ymax,class\na.png,2,2,30,30," if file == "a.csv" else "cat\n"
+    (tmp_path / file).write_bytes((header + name).encode(encoding))
+    with pytest.raises(DetectorError, match=f"{file} is in another encoding than UTF-8, at line 2. Save it"):
+        read_dataset(tmp_path)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_empty_file_is_read_in_silence(encoding, tmp_path, caplog):
     (tmp_path / "a.txt").write_bytes("".encode(encoding))
-    assert (read_text(tmp_path / "a.txt"), caplog.text) == (("", ""), "")
-
-
-def test_utf_16_with_a_stray_last_byte(tmp_path):
-    (tmp_path / "a.txt").write_bytes("café".encode("utf-16") + b"\n")
-    assert read_text(tmp_path / "a.txt") == ("café", "")
+    assert (read_text(tmp_path / "a.txt"), caplog.text) == ("", "")
 
 
 def test_csv_as_a_spreadsheet_saves_it(tmp_path):
@@ -215,3 +208,11 @@ def test_the_size_limit_can_be_set_and_counts_unpacked_bytes(tmp_path, monkeypat
     for path in (tmp_path / "crops.npz", write(tmp_path / "big.json", " " * 2_000_000)):
         with pytest.raises(DetectorError, match=r"2\.0 MB, over the limit of 1 MB.*DETECTOR_MAX_LABEL_MB"):
             read_dataset(path)
+
+
+@pytest.mark.parametrize(
+    ("header", "lacking"), [("filename,xmin,ymin,xmax", "ymax"), ("image,label,score,x,y,width", "height")]
+)
+def test_a_table_that_lacks_a_column_names_it(header, lacking, tmp_path):
+    with pytest.raises(DetectorError, match=f"a.csv is a table of boxes, but has no {lacking} column"):
+        read_dataset(write(tmp_path / "a.csv", header))

@@ -185,3 +185,15 @@ def test_notes_lists_and_detections_beside_crops_are_no_labels(folder):
     write(folder / "README.txt", "A set of 12 crops, 2024."), write(folder / "files.lst", "a.png\n")
     write(folder / "found.jsonl", '{"image": "a.png", "detections": []}')
     assert read_dataset(folder).counts() == {"object": 1}
+
+
+def test_cvats_cuboids_and_skeletons_become_their_bounds(tmp_path):
+    corners = {"tl": (10, 10), "bl": (10, 30), "tr": (30, 10), "br": (30, 30)}
+    faces = " ".join(
+        f'x{c}1="{x}" y{c}1="{y}" x{c}2="{x + 5}" y{c}2="{y + 5}"' for c, (x, y) in corners.items()
+    )
+    joints = '<points points="5,6"/><points points="25,46"/><points outside="1" points="0,0"/>'
+    shapes = f'<cuboid label="car" {faces}/><skeleton label="man">{joints}</skeleton>'
+    write_image(tmp_path / "a.png")
+    write(tmp_path / "a.xml", f'<annotations><image name="a.png">{shapes}</image></annotations>')
+    assert read_dataset(tmp_path).images[0].xyxy.tolist() == [[10, 10, 35, 35], [5, 6, 25, 46]]

@@ -1,5 +1,6 @@
 """Rows with more than five columns, as each tool writes them, for objects of all sizes and places."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,8 @@ import pytest
 from label_samples import rows_of, write, write_image
 
 from detector import DetectorError
+from detector.io.labels.formats.yolo_layouts import choose_layout
 from detector.io.labels.reading import read_dataset
-from detector.io.labels.yolo_layouts import choose_layout
 
 FACE = np.array([[-0.2, -0.1], [0.2, -0.1], [0, 0.1], [-0.15, 0.28], [0.15, 0.28]])
 SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
@@ -78,7 +79,7 @@ def random_rows(shape, tail, count, seed=0, largest=0.6):
 def layout_of(rows):
     problems = []
     text = "\n".join("0 " + " ".join(f"{value:g}" for value in row) for row in rows)
-    return choose_layout({Path("a.txt"): text}, False, problems), problems
+    return choose_layout({Path("a.txt"): text}, None, problems), problems
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -107,16 +108,57 @@ def test_one_polygon_among_thousands_of_boxes_is_seen():
         ("0 0.5 0.5 0.4 0.2 -90", (90, 10, 110, 90), "angle in degrees"),
         ("0 0.5 0.5 0.4 0.2 90", (60, 40, 140, 60), "If that is an angle"),
         ("0 17 0.5 0.5 0.4 0.2", (60, 40, 140, 60), "a track id and then a box"),
-        ("0 0.5 0.5 0.5 0.6 0.4 0.4 0.6 0.4 0.4 0.62 0.6 0.6", (50, 20, 150, 80), "could be polygons"),
         ("\n".join(f"0 0.1 0.1 0.{n} 0.9" for n in range(5, 10)), (20, 10, 100, 90), "read as corners"),
     ],
 )
-def test_a_reading_that_is_in_doubt_is_said(rows, box, note, tmp_path):
+def test_an_unusual_reading_is_said(rows, box, note, tmp_path):
     write_image(tmp_path / "a.png"), write(tmp_path / "a.txt", rows), write(tmp_path / "classes.txt", "pen")
     dataset = read_dataset(tmp_path)
     assert rows_of(dataset)[0][2:] == box
     (problem,) = dataset.problems
     assert note in problem and "a.txt" in problem
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_few_rows_are_read_rightly_or_refused(shape):
+    refusals = 0
+    for seed, (count, tail) in enumerate(list(product((1, 2, 3), TAILS.values())) * 6):
+        rows, boxes = random_rows(SHAPES[shape], tail, count, seed, largest=0.85)
+        try:
+            layout, _ = layout_of(rows)
+        except DetectorError as error:
+            refusals += 1
+            assert "could be polygons, or boxes with keypoints" in str(error)
+        else:
+            assert np.allclose([layout.box(row)[0] for row in rows], boxes)
+    assert refusals < (50 if shape in ("triangle", "box and corners") else 15)
+
+
+@pytest.mark.parametrize(("more", "box"), [("", (80, 40, 120, 60)), ("kpt_shape: [1, 2]", (60, 20, 140, 80))])
+def test_a_data_yaml_settles_a_doubt(more, box, tmp_path):
+    write_image(tmp_path / "a.png"), write(tmp_path / "a.txt", "0 0.5 0.5 0.4 0.6 0.6 0.4")
+    with pytest.raises(DetectorError, match=r"Add a data\.yaml"):
+        read_dataset(tmp_path)
+    write(tmp_path / "data.yaml", f"names: [pen]\n{more}")
+    assert rows_of(read_dataset(tmp_path))[0][2:] == box
+
+
+def test_a_few_rows_that_could_be_corners_are_refused():
+    with pytest.raises(DetectorError, match="could be corners"):
+        layout_of([[0.1, 0.1, 0.5, 0.9]])
+
+
+@pytest.mark.parametrize("named", ["", "images", "labelTxt"])
+@pytest.mark.parametrize("header", ["", "imagesource:GoogleEarth\ngsd:0.146\n"])
+def test_dota_is_not_taken_for_yolo(named, header, tmp_path):
+    rows = {"a": "20 10 60.0 20 50 70 10 60 small-vehicle 0", "b": "1 1 9 1 9 9 1 9 storage tank 1", "c": ""}
+    for name, row in rows.items():
+        write_image(tmp_path / f"images/{name}.png"), write(tmp_path / f"labelTxt/{name}.txt", header + row)
+    dataset = read_dataset(tmp_path / named)
+    a, b, c = dataset.images
+    assert (list(dataset.origins), dataset.problems) == (["DOTA"], [])
+    assert a.objects("small-vehicle").tolist() == [[10, 10, 60, 70]] and not len(c.labels)
+    assert b.ignored_boxes("storage tank", difficult=True).tolist() == [[1, 1, 9, 9]]
 
 
 def test_rows_in_pixels_are_refused(tmp_path):

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from detector.io.labels.draft import UNREADABLE, DraftBox, Edges
+from detector.io.labels.formats.yolo_config import YoloConfig
+from detector.io.labels.formats.yolo_layouts import Layout
 from detector.io.labels.values import content_lines, number, quote, split_numbers
-from detector.io.labels.yolo_config import YoloConfig
-from detector.io.labels.yolo_layouts import Layout
 
 FORMAT = "YOLO"
 

@@ -16,7 +16,7 @@ from detector.io.labels.draft import (
     join_groups,
     recorded_size,
 )
-from detector.io.labels.locating import own_references
+from detector.io.labels.paths import own_references
 from detector.io.labels.values import fields, flag, identifier, items, number, quote, records, text
 
 _IGNORE = "__ignore__"

@@ -10,32 +10,32 @@ from pathlib import Path
 from detector.base.errors import DetectorError
 from detector.io.files import walk
 from detector.io.images import IMAGE_SUFFIXES
-from detector.io.labels import opencv, yolo
-from detector.io.labels.coco import is_overshadowed
-from detector.io.labels.crop_folders import read_crop_folders
 from detector.io.labels.draft import Draft
-from detector.io.labels.formats import FORMAT_NAMES, LABEL_SUFFIXES, read_label_file
-from detector.io.labels.locating import (
+from detector.io.labels.formats import open_images, opencv, yolo
+from detector.io.labels.formats.coco import is_overshadowed
+from detector.io.labels.formats.recognising import FORMAT_NAMES, LABEL_SUFFIXES, read_label_file
+from detector.io.labels.formats.yolo_config import YAML_SUFFIXES, YoloConfig, is_config, read_config
+from detector.io.labels.layout.class_names import name_codes
+from detector.io.labels.layout.crop_folders import read_crop_folders
+from detector.io.labels.layout.locating import (
     IMAGE_FOLDERS,
     LABEL_FOLDERS,
     ImageFinder,
-    absolute,
     children,
     counterpart,
-    fold,
     is_file,
     is_folder,
-    is_image,
-    lies_in,
 )
+from detector.io.labels.layout.split_lists import SplitList, set_listed_by
+from detector.io.labels.layout.text_folders import read_text_folders
+from detector.io.labels.layout.unread_labels import SUSPECT_SUFFIXES, signs_of_labels
+from detector.io.labels.layout.yolo_parts import listed_images
 from detector.io.labels.parts import is_part, part_named
-from detector.io.labels.split_lists import SplitList, set_listed_by
-from detector.io.labels.text_folders import read_text_folders
-from detector.io.labels.unread_labels import SUSPECT_SUFFIXES, signs_of_labels
+from detector.io.labels.paths import absolute, fold, is_image, lies_in
 from detector.io.labels.workbench import WORKBENCH_FILE
-from detector.io.labels.yolo_config import YAML_SUFFIXES, YoloConfig, is_config, listed_images, read_config
 
 _SKIPPED = " It was skipped."
+_WORKBENCH_LEVELS = 3
 
 
 @dataclass
@@ -61,6 +61,14 @@ class Discovery:
 
 
 def discover(path: Path) -> Discovery:
+    found = _at(path)
+    for draft in found.drafts:
+        if draft.format == open_images.FORMAT:
+            name_codes(draft)
+    return found
+
+
+def _at(path: Path) -> Discovery:
     if is_folder(path):
         return _in_folder(path)
     if not is_file(path):
@@ -97,13 +105,21 @@ def _in_folder(folder: Path) -> Discovery:
     found.images = list(filter(is_image, files))
     unread = [path for path in files if not found.drafts or path.suffix.lower() != ".txt"]
     drafts = _read_files(unread, found.problems) + found.drafts
-    for draft in drafts:
-        draft.revises = draft.file.name == WORKBENCH_FILE
     found.drafts = [draft for draft in drafts if not draft.predicted] or drafts
     if len(found.drafts) < len(drafts):
         found.problems += [f"{draft.file} holds detections; left out." for draft in drafts if draft.predicted]
-    outside = _look_outside(found) if not found.drafts and found.images else []
+    outside: list[Path] = []
+    if found.images and all(draft.file.name == WORKBENCH_FILE for draft in found.drafts):
+        outside = _look_outside(found)
+    _add_outer(found, _read_files(outer_workbench_files(folder), []))
+    for draft in found.drafts:
+        draft.revises = draft.file.name == WORKBENCH_FILE
     return found if found.drafts else _as_crops(found, outside)
+
+
+def outer_workbench_files(folder: Path) -> list[Path]:
+    """Where a workbench on a folder around this one keeps its edits."""
+    return [above / WORKBENCH_FILE for above in absolute(folder).parents[:_WORKBENCH_LEVELS]]
 
 
 def _as_crops(found: Discovery, outside: list[Path]) -> Discovery:
@@ -112,7 +128,8 @@ def _as_crops(found: Discovery, outside: list[Path]) -> Discovery:
     has_negatives = any(crop.label is None for crop in crops.crops)
     inside = [found.root / name for name in walk(str(found.root), SUSPECT_SUFFIXES)]
     signs = signs_of_labels(found.images, inside + outside + found.images, has_negatives)
-    causes = [problem.removesuffix(_SKIPPED) for problem in found.problems[:2] if not has_negatives]
+    unread = list(dict.fromkeys(problem.removesuffix(_SKIPPED) for problem in found.problems))
+    causes = [] if has_negatives else unread[:2]
     if (causes := causes or list(islice(signs, 1))) or not found.images:
         causes = causes or [f"It needs images, or labels as {FORMAT_NAMES}."]
         raise DetectorError(" ".join([f"{found.root} holds no labels that can be read.", *causes]))
@@ -143,27 +160,42 @@ def _look_outside(found: Discovery) -> list[Path]:
     label_folders |= set(filter(None, (counterpart(path, "images", "labels") for path in image_folders)))
     problems: list[str] = []
     files = beside + [path for each in sorted(label_folders) for path in children(each)]
-    drafts = _read_files(files, problems)
+    drafts = _read_files((path for path in files if path.name != WORKBENCH_FILE), problems)
+    if _add_outer(found, drafts):
+        found.problems += problems
+    understood = {draft.file for draft in drafts}
+    return [
+        path
+        for path in files
+        if path.suffix.lower() in SUSPECT_SUFFIXES and path not in understood and path.name != WORKBENCH_FILE
+    ]
+
+
+def _add_outer(found: Discovery, drafts: list[Draft]) -> bool:
+    """Add those that label images in the folder, and say whether there were any."""
+    folder, before = absolute(found.root), len(found.drafts)
     finder = ImageFinder(folder)
     for draft in drafts:
+        if draft.file.name == WORKBENCH_FILE:  # its names are exact, and a namesake is another photo
+            draft.images = [
+                each for each in draft.images if lies_in(draft.file.parent / each.references[0], folder)
+            ]
         sources = (
             source
             for image in draft.images
-            if image.boxes or draft.per_image or image.background
+            if image.boxes or draft.per_image or image.background or image.workbench
             for source in finder.sources_of(image, draft.file)
         )
         if not draft.predicted and any(lies_in(source, folder) for source in sources):
             found.drafts.append(draft)
-    if found.drafts:
-        found.within, found.problems = folder, found.problems + problems
-    understood = {draft.file for draft in drafts}
-    return [path for path in files if path.suffix.lower() in SUSPECT_SUFFIXES and path not in understood]
+            found.within = found.within if draft.file.name == WORKBENCH_FILE else folder
+    return len(found.drafts) > before
 
 
 def _from_config(path: Path) -> Discovery | None:
     """The YOLO labels that go with a `data.yaml` or a `classes.txt`, if there are any."""
     found = Discovery(path.parent)
-    config = read_config(path, found.problems)
+    config = read_config(path)
     if config is None:
         return None
     parts, found.missing_parts = listed_images(config, found.problems)

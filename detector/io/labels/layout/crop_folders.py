@@ -1,33 +1,14 @@
 """Folders of crops: `positives/` and `negatives/`, a folder for each class, or plain images."""
 
-import re
 from pathlib import Path
 
 from detector.base.errors import DetectorError
 from detector.io.images import image_size
 from detector.io.labels.draft import Draft, DraftCrop, DraftImage
-from detector.io.labels.locating import IMAGE_FOLDERS
-from detector.io.labels.parts import is_part, part_named
+from detector.io.labels.layout.locating import IMAGE_FOLDERS
+from detector.io.labels.parts import class_of_folder, is_part, part_named
 
-_POSITIVE = re.compile(r"(p|pos|positives?|\+1|yes)([-_ ]?(images|samples|crops))?", re.IGNORECASE)
-_NEGATIVE = re.compile(
-    r"(n|neg|negatives?|-1|no|none|bg|backgrounds?)([-_ ]?(images|samples|crops))?|non[-_ ].+|not[-_ ].+",
-    re.IGNORECASE,
-)
 _SCENE_FACTOR = 2  # a negative this much larger than every positive is a whole scene
-
-
-def class_of_folder(name: str, others: frozenset[str] = frozenset()) -> str | None:
-    """The class that a name stands for: "" for unnamed positives, and None for negatives.
-
-    `others` are the names beside it, by which `nonface` is told from `nonagon`.
-    """
-    if len(name) == 1 and {other.lower() for other in others} != {"p", "n"}:
-        return name  # one of an alphabet
-    negated = re.sub("^no[nt]?[-_ ]?", "", name, flags=re.IGNORECASE)
-    if _NEGATIVE.fullmatch(name) or (negated != name and negated.lower() in map(str.lower, others)):
-        return None
-    return "" if _POSITIVE.fullmatch(name) else name
 
 
 def read_crop_folders(root: Path, images: list[Path]) -> Draft:

@@ -14,7 +14,7 @@ from detector.io.labels.draft import (
     from_corners,
     recorded_size,
 )
-from detector.io.labels.locating import own_references
+from detector.io.labels.paths import own_references
 from detector.io.labels.values import flag, number, quote, text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")

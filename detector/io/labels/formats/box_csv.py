@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from detector.base.errors import DetectorError
 from detector.io.labels.draft import (
     Draft,
     DraftBox,
@@ -13,6 +14,7 @@ from detector.io.labels.draft import (
 )
 from detector.io.labels.tables import Row, find_table, headless_table
 from detector.io.labels.values import flag, number
+from detector.io.results.cells import from_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _CORNER_AND_SIZE = ("x", "y", "width", "height")
@@ -60,7 +62,17 @@ def read_results_csv(content: str, path: Path) -> Draft | None:
     rows = find_table(content, _COLUMNS, {"file", "class", "score", *_CORNER_AND_SIZE}, draft)
     if rows is None:
         return None
+    for row in rows:
+        row.cells.update({name: from_text(row.cells[name]) for name in ("file", "class")})
     return _fill(draft, [row for row in rows if not row.cells.get("error")], _CORNER_AND_SIZE)
+
+
+def refuse_incomplete_table(content: str, path: Path) -> None:
+    """Raise if it is a table of boxes but for one column."""
+    for columns in ({"file", *_CORNERS}, {"file", "class", "score", *_CORNER_AND_SIZE}):
+        for column in sorted(columns):
+            if find_table(content, _COLUMNS, columns - {column}, Draft(path, "")) is not None:
+                raise DetectorError(f"{path} is a table of boxes, but has no {_COLUMNS[column][0]} column.")
 
 
 def _fill(draft: Draft, rows: list[Row], box_columns: tuple[str, ...]) -> Draft:

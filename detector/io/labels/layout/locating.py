@@ -1,56 +1,32 @@
 """Finding the image that a label file means, though its path be stale, Windows' or in other letter case."""
 
-import operator
 import os
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import takewhile
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from detector.base.errors import DetectorError
 from detector.io.files import find_images
 from detector.io.images import IMAGE_SUFFIXES, ImageSource
 from detector.io.labels.draft import DraftImage
+from detector.io.labels.layout.uploads import original_stems, stem_as_uploaded
 from detector.io.labels.parts import part_named
-from detector.io.labels.uploads import original_stems, stem_as_uploaded
+from detector.io.labels.paths import (
+    absolute,
+    fold,
+    relative_name,
+    shared_end,
+    without_image_suffix,
+)
 
 IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "photos", "pictures", "image_2"})
 LABEL_FOLDERS = frozenset(
-    {"labels", "label", "annotations", "annotation", "annots", "xml", "xmls", "export", "label_2"}
+    {"labels", "label", "annotations", "annotation", "annots", "xml", "xmls", "export", "label_2", "labeltxt"}
 )
-
-
-def fold(name: str) -> str:
-    """The name as Windows and macOS compare it."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def absolute(path: Path) -> Path:
-    """Unlike `resolve`, this keeps links, as data sets are often put together from them."""
-    return Path(os.path.normpath(path.absolute()))
-
-
-def relative_name(path: Path, folder: Path) -> str:
-    """The way from the folder to an absolute path, or on another drive, the path itself."""
-    return Path(os.path.relpath(path, folder) if path.anchor == absolute(folder).anchor else path).as_posix()
-
-
-def lies_in(source: ImageSource, folder: Path) -> bool:
-    return isinstance(source, Path) and absolute(source).is_relative_to(absolute(folder))
-
-
-def own_references(label_file: Path, *recorded: str) -> list[str]:
-    """For a file that labels one image. Its own name counts for more than a recorded one that differs."""
-    stem = fold(label_file.stem)
-    agreeing = [name for name in recorded if fold(PureWindowsPath(name).stem) == stem]
-    return [*agreeing, label_file.stem, *recorded]
-
-
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+TWIN_FOLDERS = (("labels", "images"), ("label_2", "image_2"), ("labeltxt", "images"))
+"""The usual names of a folder of text files, each with that of its images' folder."""
 
 
 def children(folder: Path) -> list[Path]:
@@ -67,16 +43,6 @@ def is_file(path: Path) -> bool:
 
 def is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112
-
-
-def without_image_suffix(reference: str) -> PurePosixPath:
-    path = PurePosixPath(fold(reference).replace("\\", "/"))
-    return path.with_suffix("") if path.suffix in IMAGE_SUFFIXES else path
-
-
-def shared_end(first: Sequence[str], second: Sequence[str]) -> int:
-    """How many of their last steps two paths have in common."""
-    return len(list(takewhile(bool, map(operator.eq, first[::-1], second[::-1]))))
 
 
 def counterpart(folder: Path, old: str, new: str) -> Path | None:

@@ -17,6 +17,7 @@ from detector.io.labels.draft import (
 )
 from detector.io.labels.values import fields, flag, identifier, items, number, quote, records, text
 
+COCO_DESCRIPTION = "Model-labelled by kernel-detector"
 _OTHER_TASKS = ("captions", "person_keypoints", "stuff", "panoptic")
 
 
@@ -38,6 +39,7 @@ def read_coco(document: Any, path: Path) -> Draft | None:
     names = {
         identifier(kind.get("id")): text(kind.get("name")) for kind in records(document.get("categories"))
     }
+    draft.classes = list(names.values())
     images: dict[str, DraftImage] = {}
     frames = set()
     for record in listed:
@@ -55,7 +57,8 @@ def read_coco(document: Any, path: Path) -> Draft | None:
         draft.report(f"{len(masks)} masks have iscrowd, as CVAT gives every mask; they were read as objects.")
         for annotation in masks:
             annotation["iscrowd"] = False
-    draft.predicted = bool(annotations) and all("score" in annotation for annotation in annotations)
+    is_ours = text(fields(document.get("info")).get("description")) == COCO_DESCRIPTION
+    draft.predicted = all("score" in annotation for annotation in annotations) if annotations else is_ours
     for annotation in annotations:
         written = f"{quote(annotation.get('bbox'))} (annotation {quote(annotation.get('id'))})"
         key, category = identifier(annotation.get("image_id")), identifier(annotation.get("category_id"))
@@ -76,8 +79,9 @@ def read_coco(document: Any, path: Path) -> Draft | None:
 
 
 def _image(record: dict[str, Any]) -> DraftImage:
+    name, path = text(record.get("file_name")), text(record.get("path"))
     return DraftImage(
-        [text(record.get("file_name")), text(record.get("path"))],
+        [path, name] if path.startswith("../") else [name, path],
         size=recorded_size(record.get("width"), record.get("height")),
         background=flag(record.get("background")),
         crop=flag(record.get("crop")),

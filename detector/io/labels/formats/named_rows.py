@@ -1,11 +1,14 @@
-"""Reading text files for one image whose rows are a class's name, then pixels: KITTI and the OID toolkit."""
+"""Text files for one image, whose rows have a class's name and pixels: KITTI, DOTA and the OID toolkit."""
 
 import math
+import re
 
-from detector.io.labels.draft import UNREADABLE, DraftBox, from_corners
+from detector.io.labels.draft import UNREADABLE, DraftBox, around_points, from_corners
 from detector.io.labels.values import content_lines, number, quote
 
 _KITTI_COUNTS = (7, 14, 15)  # of numbers: up to the box, with the 3D box too, and with a score
+_DOTA_ROW = re.compile(r"((?:[-+]?[\d.][\d.,eE+-]*\s+){8})(?![-+\d.,eE]+(?:\s|$))(\S.*?)(?:\s([012]))?")
+_DOTA_HEADERS = ("imagesource", "gsd", "acquisition")
 
 
 def is_kitti_row(line: str) -> bool:
@@ -17,6 +20,24 @@ def is_kitti_row(line: str) -> bool:
 def is_corner_row(line: str) -> bool:
     name, values = _split(line)
     return math.isnan(number(name)) and len(values) == 4 and _are_corners(values)
+
+
+def is_dota_row(line: str) -> bool:
+    """Four corners, a name, and whether the object is difficult."""
+    return bool(_DOTA_ROW.fullmatch(line))
+
+
+def dota_boxes(content: str) -> list[DraftBox]:
+    boxes = []
+    for place, line in content_lines(content):
+        written = f'"{quote(line)}" (line {place})'
+        if row := _DOTA_ROW.fullmatch(line):
+            values = row[1].split()
+            edges = around_points(values[::2], values[1::2])
+            boxes.append(DraftBox(row[2].strip(), edges, written, difficult=row[3] in ("1", "2")))
+        elif not line.lower().strip("'\"").startswith(_DOTA_HEADERS):
+            boxes.append(DraftBox("", UNREADABLE, written))
+    return boxes
 
 
 def kitti_boxes(content: str) -> list[DraftBox]:

@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from detector.base.errors import DetectorError
-from detector.io.labels.formats import FORMAT_NAMES
-from detector.io.labels.locating import LABEL_FOLDERS, fold, is_file, is_image
+from detector.io.labels.formats.recognising import FORMAT_NAMES
+from detector.io.labels.layout.locating import LABEL_FOLDERS, is_file
 from detector.io.labels.parsing import read_text
+from detector.io.labels.paths import fold, is_image
 
 _TABLES = frozenset({".json", ".xml", ".csv", ".tsv", ".jsonl", ".ndjson", ".odgt", ".manifest"})
 _PLAIN_TEXTS = frozenset({".txt", ".dat", ".lst", ".info", ".idl", ".pts", ".yaml", ".yml"})
@@ -42,7 +43,7 @@ def _describes(path: Path, photos: dict[str, Path]) -> bool:
     """A table with an image's name in it, or any text with a name or a stem and what could be a box."""
     content = ""
     with suppress(DetectorError):
-        content = fold(read_text(path)[0][:1_000_000])
+        content = fold(read_text(path)[:1_000_000])
     if path.suffix.lower() == ".jsonl" and '"detections"' in content:  # as `detect` writes
         return False
     words = {*re.split(r"[\"'<>,;/\\\t\n]", content), *re.split(r"[\"'<>,;:/\\\s]", content)}

@@ -14,6 +14,7 @@ import numpy as np
 
 from detector.base.errors import DetectorError
 from detector.io.labels.draft import UNREADABLE, Edges, around_points, from_centre_and_size, from_corners
+from detector.io.labels.formats.yolo_config import YoloConfig
 from detector.io.labels.values import content_lines, number, quote, split_numbers
 
 Row = list[float]  # without the class
@@ -24,6 +25,7 @@ _SLACK = 0.02  # of the image's side
 _KEYPOINT_REACH = 0.65  # of the box's side, from its centre
 _CLEAR_LEAD = 0.2  # of the rows, which one reading explains and the other does not
 _FEWEST_TO_JUDGE = 5  # rows
+_LONGEST_OUTLINE = 400  # values that are checked for crossings
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,15 @@ class Layout:
         return (from_corners if self.corners else from_centre_and_size)(row[:4]), degrees
 
 
-def choose_layout(files: dict[Path, str], has_keypoints: bool, problems: list[str]) -> Layout:
-    """The layout of a set's rows. Where another would fit too, `problems` is told.
+class _AmbiguousError(Exception):
+    """Two readings fit, and give different boxes."""
+
+
+def choose_layout(files: dict[Path, str], config: YoloConfig | None, problems: list[str]) -> Layout:
+    """The layout of a set's rows. If it is an unusual one, `problems` is told.
 
     Raises:
-        DetectorError: if the rows are in pixels, for which there is no convention.
+        DetectorError: if the rows are in pixels, for which there is no convention, or fit two layouts.
     """
     sample = _sample(files)
     if not sample:
@@ -71,7 +77,12 @@ def choose_layout(files: dict[Path, str], has_keypoints: bool, problems: list[st
             f"{example} are not fractions of the image, as YOLO's are, and pixels could mean corners or "
             "sizes. Export the labels in another format."
         )
-    layout, remark = (Layout(), "") if has_keypoints else _layout_of(rows)
+    if config and config.has_keypoints:
+        return Layout()
+    try:
+        layout, remark = _layout_of(rows, has_yaml=bool(config and config.is_yaml))
+    except _AmbiguousError as error:
+        raise DetectorError(f"{example} {error}") from None
     if remark:
         problems.append(f"{example} {remark}")
     return layout
@@ -95,19 +106,25 @@ def _share(rows: list[Row], holds: Callable[[Row], object]) -> float:
     return fmean(bool(holds(row)) for row in rows)
 
 
-def _layout_of(rows: list[Row]) -> tuple[Layout, str]:
-    """And a remark, if it is in doubt."""
+def _layout_of(rows: list[Row], has_yaml: bool) -> tuple[Layout, str]:
+    """And a remark, if it is unusual."""
     if all(len(row) > 4 and row[0].is_integer() for row in rows) and _share(rows, lambda row: row[0] != 0):
         return Layout(skipped=1), "were read as a track id and then a box."
     long = [row for row in rows if len(row) > 5]
     if long and not all(len(row) == 6 and _is_angle(row[4]) for row in long):
-        return _box_or_polygon(long)
+        # Keypoints come with a kpt_shape, and in every row.
+        return _box_or_polygon(long, expects_polygons=has_yaml or len(long) < len(rows)), ""
     if extras := [row[4] for row in rows if len(row) > 4]:
         return _box_with_one_more(extras)
     are_ordered = all(row[0] < row[2] and row[1] < row[3] for row in rows)
-    if len(rows) >= _FEWEST_TO_JUDGE and are_ordered and _share(rows, _lies_in_image) < 0.5:
-        return Layout(corners=True), "were read as corners, since as centres and sizes most leave the image."
-    return Layout(), ""
+    if not are_ordered or _share(rows, _lies_in_image) >= 0.5:
+        return Layout(), ""
+    if len(rows) < _FEWEST_TO_JUDGE:
+        raise _AmbiguousError(
+            "could be corners, since as centres and sizes they leave the image, and are too few to tell. "
+            "Clip the boxes to the image, or export them in another format."
+        )
+    return Layout(corners=True), "were read as corners, since as centres and sizes most leave the image."
 
 
 def _is_angle(value: float) -> bool:
@@ -125,22 +142,30 @@ def _box_with_one_more(extras: list[float]) -> tuple[Layout, str]:
     return Layout(), f"were read as a box and a {meaning}. If that is an angle, export the four corners."
 
 
-def _box_or_polygon(rows: list[Row]) -> tuple[Layout, str]:
+def _box_or_polygon(rows: list[Row], expects_polygons: bool) -> Layout:
     tail = _polygon_tail(rows)
+    polygons = Layout(polygon_tail=tail)
     rows = [row for row in rows if len(row) - tail > 4] or rows  # shorter ones are boxes either way
-    as_box = _share(rows, _fits_box)
-    as_polygon = _share(rows, lambda row: _fits_polygon(row[: len(row) - tail]))
-    if abs(as_box - as_polygon) > _CLEAR_LEAD and max(as_box, as_polygon) > 0.5:
-        is_box = as_box > as_polygon
-        # A thin triangle often passes for a box with one keypoint.
-        is_sure = not is_box or len(rows) >= _FEWEST_TO_JUDGE or max(map(len, rows)) - tail != 6
-    else:
-        is_box = as_box > 0.5 and _share(rows, _surrounds_centre) > 0.5
-        is_sure = not is_box and len(set(map(len, rows))) > 1  # the number of keypoints never varies
-    if is_box:
-        return Layout(), "" if is_sure else "could be polygons, but were read as a box and further values."
-    remark = "could be a box and keypoints, but were read as polygons. If not, give data.yaml a kpt_shape."
-    return Layout(polygon_tail=tail), "" if is_sure else remark
+    if len(set(map(len, rows))) > 2:  # the number of keypoints never varies, though a track id may be missing
+        return polygons
+    outlines = [row[: len(row) - tail] for row in rows]
+    as_box, as_polygon = _share(rows, _fits_box), _share(outlines, _fits_polygon)
+    if as_box <= 0.5 or as_polygon - as_box > _CLEAR_LEAD:
+        return polygons
+    if _share(outlines, _is_outline) < 0.5:
+        return Layout()
+    # A point or two say little: a thin triangle often passes for a box with one keypoint.
+    are_many = len(rows) >= _FEWEST_TO_JUDGE
+    is_telling = are_many or max(map(len, outlines)) >= 10
+    centred = _share(rows, _surrounds_centre)
+    if is_telling and are_many + (as_box - as_polygon > _CLEAR_LEAD) + (centred > 0.8) >= 2:
+        return Layout()
+    if expects_polygons or (is_telling and centred < 0.5 < as_polygon):
+        return polygons
+    raise _AmbiguousError(
+        "could be polygons, or boxes with keypoints. Add a data.yaml with the names of the classes, "
+        "and if they are keypoints, with a kpt_shape."
+    )
 
 
 def _polygon_tail(rows: list[Row]) -> int:
@@ -149,7 +174,7 @@ def _polygon_tail(rows: list[Row]) -> int:
         return 1
     # An id of 1 looks like a vertex on the image's lower edge, but that would hardly be the only one there.
     has_ids = all(row[-1].is_integer() for row in rows) and (
-        any(row[-1] > 1 for row in rows) or all(row[-1] == 1 and max(row[1:-2:2]) < 0.9 for row in rows)
+        any(row[-1] > 1 for row in rows) or all(row[-1] == 1 and max(row[1:-2:2]) < 0.98 for row in rows)
     )
     return 2 if has_ids else 0
 
@@ -159,9 +184,24 @@ def _lies_in_image(row: Row) -> bool:
     return min(left, top) >= -_SLACK and max(right, bottom) <= 1 + _SLACK
 
 
+def _are_points(row: Row) -> bool:
+    return len(row) >= 6 and len(row) % 2 == 0 and min(row) >= -0.5 and max(row) <= 1.5
+
+
+def _is_outline(row: Row) -> bool:
+    """Whether the values are points that join up in turn without a crossing, as keypoints seldom do."""
+    if not _are_points(row):
+        return False
+    starts = np.array(row[:_LONGEST_OUTLINE]).view(complex)
+    sides = np.roll(starts, -1) - starts
+    turns = ((starts - starts[:, None]) * sides[:, None].conj()).imag
+    straddles = turns * np.roll(turns, -1, axis=1) < -1e-12
+    return not (straddles & straddles.T).any()
+
+
 def _fits_polygon(row: Row) -> bool:
     """A box's size, taken for the second vertex, mostly lies far from the other vertices."""
-    if len(row) < 6 or len(row) % 2 or min(row) < -0.5 or max(row) > 1.5:
+    if not _are_points(row):
         return False
     points = np.reshape(row, (-1, 2))
     others = np.delete(points, 1, axis=0)
@@ -170,7 +210,10 @@ def _fits_polygon(row: Row) -> bool:
 
 
 def _fits_box(row: Row) -> bool:
-    if len(row) == 8 and np.allclose(np.add(row[:2], row[4:6]), np.add(row[2:4], row[6:]), rtol=0, atol=1e-3):
+    if (
+        8 <= len(row) <= 10
+        and np.ptp([np.add(row[:2], row[4:6]), np.add(row[2:4], row[6:8])], 0).max() < 1e-3
+    ):
         return False  # a parallelogram, as an oriented box is
     return min(row[2:4]) > 0 and _keypoints(row) is not None
 

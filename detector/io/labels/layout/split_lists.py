@@ -4,18 +4,10 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from detector.base.errors import DetectorError
-from detector.io.labels.locating import (
-    LABEL_FOLDERS,
-    absolute,
-    children,
-    fold,
-    is_file,
-    is_folder,
-    shared_end,
-    without_image_suffix,
-)
+from detector.io.labels.layout.locating import LABEL_FOLDERS, children, is_file, is_folder
 from detector.io.labels.parsing import read_text
 from detector.io.labels.parts import is_part, part_named
+from detector.io.labels.paths import absolute, fold, shared_end, without_image_suffix
 from detector.io.labels.values import content_lines
 
 _SETS_FOLDER = "imagesets"
@@ -29,7 +21,7 @@ class SplitList:
         self._by_stem: dict[str, list[tuple[PurePosixPath, str]]] = defaultdict(list)
         for file in files:
             try:
-                lines = content_lines(read_text(file)[0])
+                lines = content_lines(read_text(file))
             except DetectorError as error:
                 problems.append(str(error))
                 continue

@@ -11,10 +11,9 @@ from PIL import Image
 
 from detector.base.errors import DetectorError, InvalidValueError
 from detector.io.images import ImageSource
-from detector.io.labels.crop_folders import class_of_folder
 from detector.io.labels.draft import Draft, DraftBox, DraftCrop, DraftImage, from_corners
 from detector.io.labels.parsing import require_within_size
-from detector.io.labels.parts import part_named
+from detector.io.labels.parts import class_of_folder, part_named
 
 _IN_MEMORY = Path("<memory>")
 _ARRAY_NAMES = (("images", "labels"), ("x", "y"), ("crops", "labels"), ("arr_0", "arr_1"))

@@ -29,7 +29,13 @@ def read_cvat(root: Element, path: Path) -> Draft | None:
         return None
     subset = text(root.findtext("meta/*/subset"))  # of a single task or job
     images = [_image(image, text(image.get("subset")) or subset) for image in root.findall("image")]
-    return Draft(path, "CVAT XML", images + _frames(root, subset))
+    labels = root.findall("meta/*/labels/label")
+    classes = [
+        text(each.findtext("name"))
+        for each in labels
+        if not each.findtext("parent") and each.findtext("type") != "tag"
+    ]
+    return Draft(path, "CVAT XML", images + _frames(root, subset), classes=classes)
 
 
 def _image(image: Element, subset: str) -> DraftImage:
@@ -81,5 +87,9 @@ def _edges(shape: Element) -> Edges:
         return around_ellipse((x, y), (across, down), math.radians(degrees))
     if shape.tag == "mask":
         return from_corner_and_size([shape.get(name) for name in ("left", "top", "width", "height")])
-    values = shape.get("points", "").replace(";", ",").split(",")
+    if shape.tag == "cuboid":
+        corners = [f"{corner}{face}" for corner in ("tl", "bl", "tr", "br") for face in (1, 2)]
+        return around_points(*([shape.get(axis + corner) for corner in corners] for axis in "xy"))
+    joints = [joint for joint in shape.findall("points") if not flag(joint.get("outside"))]  # of a skeleton
+    values = ",".join(each.get("points", "") for each in joints or [shape]).replace(";", ",").split(",")
     return around_points(values[::2], values[1::2])

@@ -4,26 +4,31 @@ import math
 from pathlib import Path
 
 from detector.base.errors import DetectorError
-from detector.io.labels.arrays import read_npz
-from detector.io.labels.box_csv import read_makesense_csv, read_results_csv, read_tensorflow_csv
-from detector.io.labels.coco import read_coco
-from detector.io.labels.createml import read_createml
-from detector.io.labels.cvat import read_cvat
-from detector.io.labels.dlib import read_dlib
 from detector.io.labels.draft import Draft
-from detector.io.labels.label_studio import read_label_studio, read_label_studio_csv
-from detector.io.labels.labelme import read_labelme
-from detector.io.labels.open_images import read_open_images
-from detector.io.labels.opencv import read_opencv
-from detector.io.labels.parsing import guess_notice, parse_json, parse_xml, read_text
-from detector.io.labels.via import read_via_csv, read_via_json
-from detector.io.labels.voc import read_voc
-from detector.io.labels.yolo import has_yolo_rows
+from detector.io.labels.formats.arrays import read_npz
+from detector.io.labels.formats.box_csv import (
+    read_makesense_csv,
+    read_results_csv,
+    read_tensorflow_csv,
+    refuse_incomplete_table,
+)
+from detector.io.labels.formats.coco import read_coco
+from detector.io.labels.formats.createml import read_createml
+from detector.io.labels.formats.cvat import read_cvat
+from detector.io.labels.formats.dlib import read_dlib
+from detector.io.labels.formats.label_studio import read_label_studio, read_label_studio_csv
+from detector.io.labels.formats.labelme import read_labelme
+from detector.io.labels.formats.open_images import read_open_images
+from detector.io.labels.formats.opencv import read_opencv
+from detector.io.labels.formats.via import read_via_csv, read_via_json
+from detector.io.labels.formats.voc import read_voc
+from detector.io.labels.formats.yolo import has_yolo_rows
+from detector.io.labels.parsing import parse_json, parse_xml, read_text
 
 LABEL_SUFFIXES = frozenset({".json", ".xml", ".csv", ".tsv", ".txt", ".dat", ".lst", ".info", ".npz"})
 FORMAT_NAMES = (
-    "COCO, Pascal VOC, YOLO, KITTI, Open Images, CreateML, dlib, OpenCV, TensorFlow CSV, LabelMe, CVAT, "
-    "VIA, Label Studio, makesense.ai or .npz"
+    "COCO, Pascal VOC, YOLO, KITTI, DOTA, Open Images, CreateML, dlib, OpenCV, TensorFlow CSV, LabelMe, "
+    "CVAT, VIA, Label Studio, makesense.ai or .npz"
 )
 _LARGEST_FRACTION = 1.5  # an object may reach past the edge
 
@@ -46,7 +51,7 @@ def read_label_file(path: Path) -> Draft | str:
     suffix = path.suffix.lower()
     if suffix == ".npz":
         return read_npz(path)
-    content, guess = read_text(path)
+    content = read_text(path)
     first = content.lstrip()[:1]
     if not first and suffix != ".txt":
         raise DetectorError(f"{path} is empty.")
@@ -61,10 +66,10 @@ def read_label_file(path: Path) -> Draft | str:
     else:
         drafts = (read(content, path) for read in _TEXT_READERS)
     draft = next(filter(None, drafts), None)
-    if draft and guess:
-        draft.problems.append(guess_notice(path, guess))
     if draft:
         _settle_units(draft)
+    elif suffix in (".csv", ".tsv"):
+        refuse_incomplete_table(content, path)
     return draft or content
 
 

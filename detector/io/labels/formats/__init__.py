@@ -1,0 +1,1 @@
+"""From one file's content to a draft. No reader looks for another file."""
