@@ -1,6 +1,6 @@
 """Which representation and classifier suit a data set."""
 
-import itertools
+import dataclasses
 import os
 from collections.abc import Iterable, Sequence
 from numbers import Integral
@@ -10,29 +10,18 @@ from detector.base.errors import DetectorError
 from detector.base.progress import Progress, silent
 from detector.base.records import require
 from detector.comparison.cutting import Cutter
+from detector.comparison.detectors import measure_detectors
+from detector.comparison.pooled import PooledMap
 from detector.comparison.ranking import Comparison, rank
-from detector.comparison.runs import Run, Setup, score_runs, train_runs
+from detector.comparison.runs import Run, score_runs, train_runs
+from detector.comparison.setups import Choice, Rows, default_setup
 from detector.comparison.splitting import choose_window, make_sides
 from detector.features.checking import try_representation
-from detector.features.registry import Features, make_representation
+from detector.features.registry import Chain, Features
 from detector.io.dataset import UNNAMED, Dataset, LabelledImage
 from detector.io.files import find_images
 from detector.io.labels.reading import DatasetSource, read_dataset
 from detector.learning.options import LARGEST_WINDOW, SMALLEST_WINDOW
-from detector.machines.specs import make_classifier
-
-USUAL_FEATURES = (
-    "pixels",
-    "equalize+pixels",
-    "equalize+pca",
-    "haar",
-    "equalize+fisher",
-    "lbp",
-    "hog",
-    "patches",
-)
-TRAINERS_OWN = Setup("patches:atoms=96:keep=true", "nystroem")
-"""The stage that `train` learns on a cell map when it is given no SPEC."""
 
 _FEW_IMAGES = 10
 
@@ -42,9 +31,11 @@ def compare(
     *,
     test: DatasetSource | None = None,
     features: Features | Sequence[Features] | None = None,
-    classifier: str | Sequence[str] | None = None,
-    kernel: str | Sequence[str] | None = None,
+    map: Choice = None,
+    classifier: Choice = None,
+    kernel: Choice = None,
     select: int | Sequence[int] | None = None,
+    detectors: int = 3,
     window: tuple[int, int] | None = None,
     label: str | None = None,
     backgrounds: str | os.PathLike[str] | None = None,
@@ -56,27 +47,29 @@ def compare(
 ) -> Comparison:
     """Train every combination of the SPECs on windows of one class, and rank them by their ROC curves.
 
-    Everything that is learned sees the training side only.
+    What `train` builds by default is always among them. All that is learned sees the training side only.
 
     Args:
         dataset: crops, labelled scenes or both, in any form that `detector.train` takes.
         test: a second data set. Without it, 30% of the images are held out.
-        features, classifier, kernel: SPECs, in a list or with commas between them. A
+        features, map, classifier, kernel: SPECs, in a list or with commas between them. A
             representation may also be `module:Class`, or an object with `fit` and `transform`.
         select: numbers of features to keep. The run on all features is always there too.
+        detectors: on labelled scenes, so many leading runs and the default are also trained as whole
+            detectors, whose average precision picks the winner.
         window: width and height in pixels. By default it comes from the crops or boxes.
         label: the class. By default the commonest.
         backgrounds: a folder of scenes without the object, for more negatives.
         partial_labels: not every object is labelled, so take no negatives from the labelled scenes.
     """
-    representations = _representations(features)
-    setups = _setups(list(representations), classifier, kernel)
+    rows = Rows.of(features, map, classifier, kernel)
     counts = list(
         dict.fromkeys(select if isinstance(select, Iterable) else [] if select is None else [select])
     )
     require(all(_is_whole(count, 1) for count in counts), f"select takes whole numbers from 1, not {select}.")
     require(_is_whole(seed, 0) and seed < 2**32, f"The seed is a whole number from 0 to 2³² − 1, not {seed}.")
     require(jobs is None or _is_whole(jobs, 1), f"jobs is a whole number from 1, not {jobs}.")
+    require(_is_whole(detectors, 0), f"detectors is a whole number from 0, not {detectors}.")
     _check_window(window)
     labelled = read_dataset(dataset, label_frame=label_frame, unnamed=label or UNNAMED)
     notices = list(labelled.problems)
@@ -89,55 +82,46 @@ def compare(
         _require_label(tested, label, "test")
 
     width, height = window or choose_window(labelled, label)
+    default = default_setup(labelled, label, (width, height))
+    setups = rows.setups(default, window is not None)
     with use_cores(jobs):
-        for spec in dict.fromkeys(setup.features for setup in setups):
-            try_representation(representations.get(spec, spec), width, height)
+        for spec in dict.fromkeys(setup.features for setup in setups if setup.features):
+            try_representation(rows.features.get(spec, spec), width, height)
         cutter = Cutter(label, width, height, partial_labels, progress, notices)
         training, testing = make_sides(cutter, labelled, tested, _backgrounds(backgrounds), seed)
-        runs = train_runs(setups, training, counts, seed, progress, representations)
-        score_runs(runs, testing.pixels, progress)
-    if (images := len(set(testing.groups[testing.y > 0]))) < _FEW_IMAGES:
+
+        def pooled(spec: str) -> PooledMap:
+            def report(share: float) -> None:
+                progress(f"Fitting the map {spec}", int(100 * share), 100)
+
+            return PooledMap(spec, training.dataset, label, partial_labels, report)
+
+        specs = {setup.source: setup.map for setup in setups if setup.map}
+        maps = {name: pooled(spec) for name, spec in specs.items()}
+        runs = train_runs(setups, training.windows, counts, seed, progress, rows.features, maps)
+        score_runs(runs, testing.windows, progress)
+    if (images := len(set(testing.windows.groups[testing.windows.y > 0]))) < _FEW_IMAGES:
         notices.append(f"Only {images} of the test images hold an object, so even the intervals are rough.")
-    results = rank(runs, testing, seed)
+    results = rank(runs, testing.windows, seed)
     notices += _unmade_selections(runs, counts)
-    try:
-        results[0].run.representation.require_savable()
-    except DetectorError as error:
-        notices.append(str(error))
-    notices = list(dict.fromkeys(notices))
-    return Comparison(results, label, training, testing, test is None, seed, notices, representations)
-
-
-def _representations(choice: Features | Sequence[Features] | None) -> dict[str, Features]:
-    """Each by the name that it has in the results. A SPEC is its own name, and an object has its steps'."""
-    named: dict[str, Features] = {}
-    items = list(choice) if isinstance(choice, list | tuple | set) else [choice]
-    for item in sorted(items, key=lambda item: not isinstance(item, str)):  # SPECs keep their names
-        if item is None or isinstance(item, str):
-            named |= {spec: spec for spec in _specs(item)}
-            continue
-        name = "+".join(step.name for step in make_representation(item).steps)
-        names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
-        named[next(each for each in names if each not in named)] = item
-    for features in named.values():
-        make_representation(features)
-    return named
-
-
-def _setups(features: list[str], *choices: str | Sequence[str] | None) -> list[Setup]:
-    """Every combination. Unknown names are refused here, before any image is read."""
-    classifiers, kernels = map(_specs, choices)
-    lists = (features or USUAL_FEATURES, classifiers or [Setup.classifier], kernels or [Setup.kernel])
-    setups = [Setup(spec, classifier, kernel) for spec, classifier, kernel in itertools.product(*lists)]
-    for setup in setups:
-        make_classifier(setup.classifier, setup.kernel)
-    return setups if features or classifiers or kernels else [*setups, TRAINERS_OWN]
-
-
-def _specs(choice: str | Sequence[str] | None) -> list[str]:
-    texts = [choice] if isinstance(choice, str) else list(choice or [])
-    require(all(isinstance(text, str) for text in texts), f"A SPEC is text such as 'haar', not {choice}.")
-    return list(dict.fromkeys(spec.strip() for text in texts for spec in text.split(",") if spec.strip()))
+    found = Comparison(
+        results, label, training.windows, testing.windows, test is None, seed, notices, rows, default
+    )
+    whole = []
+    if (
+        detectors
+        and not partial_labels
+        and any(len(i.objects(label)) and not i.partial for i in testing.groups)
+    ):
+        leading = [default, *(result.run.setup for result in results[:detectors])]
+        options = {setup: found.train_options(setup) for setup in leading}
+        whole = measure_detectors(options, training, testing, jobs, progress, notices)
+    if not whole and isinstance(best := results[0].run.representation, Chain):
+        try:
+            best.require_savable()
+        except DetectorError as error:
+            notices.append(str(error))
+    return dataclasses.replace(found, notices=list(dict.fromkeys(notices)), detectors=whole)
 
 
 def _is_whole(value: object, least: int) -> bool:
@@ -185,7 +169,7 @@ def _backgrounds(folder: str | os.PathLike[str] | None) -> list[LabelledImage]:
 
 def _unmade_selections(runs: Sequence[Run], counts: Sequence[int]) -> list[str]:
     return [
-        f"{run.setup.features} has {run.decision.dimension:,} features, so selecting {count:,} was left out."
+        f"{run.setup.source} has {run.decision.dimension:,} features, so selecting {count:,} was left out."
         for run in runs
         for count in counts
         if not run.columns and count >= run.decision.dimension

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -45,7 +45,7 @@ class Cutter:
         """Equal crops share a group, and so do those whose file names start with the same image's."""
         sources = [(crop, 1, n) for n, crop in enumerate(dataset.crops.get(self.label, []))]
         sources += [(crop, -1, n) for n, crop in enumerate(dataset.negative_crops)]
-        windows, y, groups, names = [], [], [], []
+        windows, y, groups, names, kept = [], [], [], [], []
         sizes: Counter[tuple[int, ...]] = Counter()
         numbers: dict[str | bytes, int] = {}
         for done, (source, sign, index) in enumerate(sources, 1):
@@ -63,17 +63,23 @@ class Cutter:
             y.append(sign)
             groups.append(numbers.setdefault(key, len(numbers)))
             names.append(name)
+            kept.append(source)
         if resized := len(windows) - sizes[self.height, self.width]:
             shapes = f"come in {len(sizes):,} sizes" if len(sizes) > 1 else "have another size"
             self.notices.append(
                 f"The crops {shapes}: {resized:,} were resized to {self.width}x{self.height}."
             )
-        return self._windows(windows, y, groups, names)
+        return self._windows(windows, y, groups, names, kept, np.full((len(y), 4), np.nan))
 
-    def scenes(self, images: Sequence[LabelledImage], negatives: int, seed: Sequence[int]) -> Windows:
-        """Every object, and about that many random windows that overlap none by much."""
+    def scenes(
+        self, images: Sequence[LabelledImage], negatives: int, seed: Sequence[int], groups: Sequence[int] = ()
+    ) -> Windows:
+        """Every object, and about that many random windows that overlap none by much.
+
+        `groups` has a number for each image. Without it, each is a group of its own.
+        """
         if not images:
-            return self._windows([], [], [], [])
+            return self._windows([], [], [], [], [], np.zeros((0, 4)))
         heights = geometry.sizes(np.vstack([self._objects(image) for image in images]))[:, 1]
         usual = np.quantile(heights, [0.05, 0.95]) if len(heights) else np.array([self.height, np.inf])
         each = -(-negatives // max(sum(map(self.gives_negatives, images)), 1))
@@ -83,7 +89,7 @@ class Cutter:
             boxes = self._objects(image)
             count = each if self.gives_negatives(image) else 0
             if not (len(boxes) or count) or (pixels := self._read(image.source)) is None:
-                return self._windows([], [], [], [])
+                return self._windows([], [], [], [], [], np.zeros((0, 4)))
             others = self._draw_negatives(
                 image, pixels.shape, count, usual, np.random.default_rng([*seed, index])
             )
@@ -91,10 +97,17 @@ class Cutter:
             boxes = np.vstack([boxes, others])
             names = [f"{image.name} at {left:.0f}, {top:.0f}" for left, top in boxes[:, :2]]
             return self._windows(
-                Pyramid(pixels).crops(boxes, self.width, self.height), y, [0] * len(y), names
+                Pyramid(pixels).crops(boxes, self.width, self.height),
+                y,
+                [0] * len(y),
+                names,
+                [image.source] * len(y),
+                boxes,
             )
 
-        return Windows.join(in_parallel(cut, range(len(images)), partial(self.progress, "Cutting windows")))
+        parts = in_parallel(cut, range(len(images)), partial(self.progress, "Cutting windows"))
+        numbers = np.repeat(groups or range(len(parts)), list(map(len, parts)))
+        return replace(Windows.join(parts), groups=numbers)
 
     def gives_negatives(self, image: LabelledImage) -> bool:
         return image.background or not (self.partial_labels or image.partial)
@@ -134,12 +147,25 @@ class Cutter:
             return None
 
     def _windows(
-        self, pixels: Sequence[np.ndarray] | np.ndarray, y: list[int], groups: list[int], names: list[str]
+        self,
+        pixels: Sequence[np.ndarray] | np.ndarray,
+        y: list[int],
+        groups: list[int],
+        names: list[str],
+        sources: list[ImageSource],
+        boxes: np.ndarray,
     ) -> Windows:
         stack = np.asarray(pixels, np.uint8).reshape(len(y), self.height, self.width, 3)
         if (stack[..., 1:] == stack[..., :1]).all():
             stack = np.ascontiguousarray(stack[..., 0])
-        return Windows(stack, np.array(y, np.int8), np.array(groups, int), np.array(names, object))
+        return Windows(
+            stack,
+            np.array(y, np.int8),
+            np.array(groups, int),
+            np.array(names, object),
+            np.fromiter(sources, object, len(y)),
+            boxes,
+        )
 
 
 def _file_name(source: ImageSource) -> str:

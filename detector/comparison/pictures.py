@@ -39,7 +39,7 @@ def mean_responses(representation: Chain, positives: np.ndarray) -> dict[str, np
 
 def selected_places(run: Run, positives: np.ndarray) -> np.ndarray:
     """The mean positive in RGB, coloured where the run's selected features lie."""
-    assert run.columns
+    assert run.columns and isinstance(run.representation, Chain)
     heat = _influence(run.representation, run.columns.indices_, positives)[..., None]
     heat *= 0.85 / max(heat.max(), 1e-12)
     mean = positives.mean(0) if positives.ndim == 3 else positives.mean((0, 3))

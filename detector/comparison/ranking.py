@@ -1,16 +1,18 @@
 """The outcome of a comparison: its runs, best first."""
 
+import itertools
 import os
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from detector.comparison.runs import Run, Setup
+from detector.comparison.detectors import WholeDetector
+from detector.comparison.runs import Run
+from detector.comparison.setups import Rows, Setup
 from detector.comparison.statistics import Estimate, Figures, measure
 from detector.comparison.windows import Windows
-from detector.features.registry import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ class Result:
             "auc": asdict(self.figures.auc),
             "detection_rates": {f"{rate:g}": asdict(estimate) for rate, estimate in rates.items()},
             "gap": asdict(self.gap) | {"beyond_noise": self.beyond_noise},
+            "roc": {key: rates.round(7).tolist() for key, rates in asdict(self.figures.roc).items()},
             "feature_count": self.run.decision.dimension,
             "microseconds_per_window": self.microseconds,
         }
@@ -62,10 +65,11 @@ class Comparison:
     """What `detector.compare` found.
 
     Attributes:
-        results: best first.
+        results: the runs on windows, best first.
+        detectors: the leading ones and the default as whole detectors, best first; or none.
+        default: what `train` builds with no options.
         held_out: the test windows were split off the one data set.
         notices: a sentence for each thing that was resized, mended or left out.
-        representations: the SPEC or object for which each run's `features` stands.
     """
 
     results: list[Result] = field(repr=False)
@@ -75,11 +79,13 @@ class Comparison:
     held_out: bool
     seed: int
     notices: list[str]
-    representations: Mapping[str, Features] = field(default_factory=dict, repr=False)
+    rows: Rows = field(repr=False)
+    default: Setup
+    detectors: Sequence[WholeDetector] = field(default=(), repr=False)
 
     @property
     def winner(self) -> Setup:
-        return self.results[0].run.setup
+        return self.detectors[0].setup if self.detectors else self.results[0].run.setup
 
     @property
     def window(self) -> tuple[int, int]:
@@ -91,7 +97,7 @@ class Comparison:
         best, *equals = (
             each for each in self.results if _merit(each.figures) == _merit(self.results[0].figures)
         )
-        if not equals:
+        if self.detectors or not equals:
             return ""
         has_fewest = best.run.decision.dimension < equals[0].run.decision.dimension
         reason = (
@@ -105,24 +111,39 @@ class Comparison:
         setups = [result.run.setup for result in self.results]
         shared = [part for part in ("classifier", "kernel") if len({getattr(s, part) for s in setups}) == 1]
         blanks: dict[str, Any] = dict.fromkeys(shared, "")
-        return [str(replace(setup, **blanks)) for setup in setups]
+        return [str(replace(setup, **blanks)) + " (default)" * (setup == self.default) for setup in setups]
 
-    def train_options(self) -> dict[str, Any]:
-        """The keyword arguments with which `detector.train` builds the winner."""
-        features = self.representations.get(self.winner.features, self.winner.features)
-        options = {"labels": [self.label], "window": self.window, **asdict(self.winner), "seed": self.seed}
-        return options | {"features": features}
+    def verdict(self) -> str:
+        """Why the winner won, if that was as a whole detector or on a tie."""
+        if not self.detectors:
+            return self.tie_break()
+        best = self.detectors[0]
+        if best.setup != self.default:
+            sure = "more than noise" if best.gain.low > 0 else "a lead that may still be noise"
+            return f"As a whole detector, {best.setup} beats the default by {best.gain.value:.3f} AP, {sure}."
+        return "No other run is clearly better than the default as a whole detector." * (
+            len(self.detectors) > 1
+        )
 
-    def train_command(self, dataset: str | os.PathLike[str], **data_options: Any) -> str:
+    def train_options(self, setup: Setup | None = None) -> dict[str, Any]:
+        """The keyword arguments with which `detector.train` builds a run, by default the winner."""
+        own = self.rows.train_options(setup or self.winner, self.default, self.window)
+        return {"labels": [self.label], **own, "seed": self.seed}
+
+    def train_command(
+        self, dataset: str | os.PathLike[str], setup: Setup | None = None, **data_options: Any
+    ) -> str:
         """The same as a command, quoted for this system's shell."""
+        setup = setup or self.winner
         options = {
             "out": "winner.safetensors",
             "label": self.label,
             **data_options,
-            "window": "x".join(map(str, self.window)),
-            **asdict(self.winner),
-            "seed": self.seed,
+            **self.train_options(setup),
         }
+        del options["labels"]
+        if options["window"]:
+            options |= {"window": "x".join(map(str, self.window)), "features": setup.features}
         words = ["detector", "train", f"./{dataset}" if str(dataset).startswith("-") else str(dataset)]
         for name, value in options.items():
             if value:
@@ -139,6 +160,26 @@ class Comparison:
             "training": self.training.counts(),
             "test": self.test.counts() | {"held_out": self.held_out},
             "runs": [result.metrics() for result in self.results],
+            "pairs": self._pairs(),
+            "detectors": [
+                asdict(each.setup) | {"ap": asdict(each.ap), "gain": asdict(each.gain)}
+                for each in self.detectors
+            ],
+            "default": asdict(self.default),
+            "winner": asdict(self.winner),
             "notices": self.notices,
             "tie_break": self.tie_break(),
         }
+
+    def _pairs(self) -> list[dict[str, Any]]:
+        """Each run against each that ranks below it, by their places in `runs`."""
+        figures = [result.figures.resampled for result in self.results]
+        pairs = list(itertools.combinations(range(len(figures)), 2))
+        return [
+            {
+                "runs": [first, second],
+                "gap": asdict(figures[first].lead_over(figures[second], len(pairs))),
+                "p_value": figures[first].p_value(figures[second]),
+            }
+            for first, second in pairs
+        ]

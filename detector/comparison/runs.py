@@ -1,6 +1,5 @@
 """Training and scoring every combination, with each representation computed once."""
 
-import itertools
 import operator
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,29 +11,20 @@ import numpy as np
 
 from detector.base.cores import in_parallel
 from detector.base.progress import Progress, silent
+from detector.comparison.pooled import PooledMap
+from detector.comparison.setups import Setup
 from detector.comparison.windows import Windows
 from detector.features.checking import require_vectors
 from detector.features.columns import Columns
 from detector.features.registry import Chain, Features, make_representation
+from detector.learning.sampling import balanced_weights
 from detector.machines.decisions import Decision
-from detector.machines.specs import make_classifier, select_features
+from detector.machines.outputs import fit_outputs
+from detector.machines.selection import select_features
+from detector.machines.specs import make_classifier
 
 T = TypeVar("T")
 _BLOCK = 2048  # test windows whose features are in memory at once
-
-
-@dataclass(frozen=True)
-class Setup:
-    """One combination, in the SPECs that `detector train` takes. `select` is None for all features."""
-
-    features: str
-    classifier: str = "svm"
-    kernel: str = "gaussian"
-    select: int | None = None
-
-    def __str__(self) -> str:
-        selected = f"select {self.select}" if self.select else ""
-        return ", ".join(filter(None, [self.features, self.classifier, self.kernel, selected]))
 
 
 @dataclass(eq=False)
@@ -49,14 +39,11 @@ class Run:
     """
 
     setup: Setup
-    representation: Chain = field(repr=False)
+    representation: Chain | PooledMap = field(repr=False)
     columns: Columns | None = field(repr=False)
     decision: Decision = field(repr=False)
     scores: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32), repr=False)
     seconds: float = 0.0
-
-    def decide(self, vectors: np.ndarray) -> np.ndarray:
-        return self.decision(self.columns.transform(vectors) if self.columns else vectors)
 
 
 def train_runs(
@@ -66,27 +53,32 @@ def train_runs(
     seed: int = 0,
     progress: Progress = silent,
     objects: Mapping[str, Features] | None = None,
+    maps: Mapping[str, PooledMap] | None = None,
 ) -> list[Run]:
     """Train each setup on all its features, and again on each number in `select` that is fewer.
 
-    `objects` has the transformers for which some setups' `features` are only names.
+    `objects` has the transformers for which some setups' `features` are only names, and `maps` the fitted
+    maps by their setups' `source`.
     """
-    specs = list(dict.fromkeys(setup.features for setup in setups))
+    specs = list(dict.fromkeys(setup.features for setup in setups if setup.features))
     calls = [(spec, (objects or {}).get(spec, spec), training.pixels, training.y) for spec in specs]
-    represented = dict(zip(specs, _run_all(_represent, calls, "Representing", progress), strict=True))
+    represented: dict[str, tuple[Chain | PooledMap, np.ndarray]] = {
+        name: (pooled, pooled.transform(training)[0]) for name, pooled in (maps or {}).items()
+    }
+    represented |= zip(specs, _run_all(_represent, calls, "Representing", progress), strict=True)
 
     def train(phase: str, tasks: list[tuple[Setup, Columns | None]]) -> list[tuple[Run, np.ndarray]]:
         calls = [
-            (setup, represented[setup.features][1], training.y, columns, select, seed)
+            (setup, represented[setup.source][1], training.y, columns, select, seed)
             for setup, columns in tasks
         ]
         results = _run_all(_train, calls, phase, progress) if tasks else []
         return [
-            (Run(setup, represented[setup.features][0], columns, decision), best)
+            (Run(setup, represented[setup.source][0], columns, decision), best)
             for (setup, columns), (decision, best) in zip(tasks, results, strict=True)
         ]
 
-    longest_first = sorted(setups, key=lambda setup: -represented[setup.features][1].shape[1])
+    longest_first = sorted(setups, key=lambda setup: -represented[setup.source][1].shape[1])
     whole = train("Training", [(setup, None) for setup in longest_first])
     selections: list[tuple[Setup, Columns | None]] = [
         (replace(run.setup, select=count), Columns.of(best[:count]))
@@ -123,31 +115,42 @@ def _train(
 ) -> tuple[Decision, np.ndarray]:
     """The decision function and, if it saw every feature, the most useful ones, best first."""
     vectors = columns.transform(vectors) if columns else vectors
-    machine = make_classifier(setup.classifier, setup.kernel, seed).fit(vectors, y)
+    targets, weights = y[:, None].astype(np.float32), balanced_weights(np.where(y > 0, 0, -1))
+    estimator = make_classifier(setup.classifier, setup.kernel, seed)
+    decision = fit_outputs(estimator, vectors, targets, weights, most=len(y)).decision
     counts = [] if columns else [count for count in select if count < vectors.shape[1]]
-    return machine.decision_, select_features(machine, vectors, y, max(counts)) if counts else np.zeros(0)
+    return decision, select_features(decision, vectors, targets, max(counts)) if counts else np.zeros(0)
 
 
-def score_runs(runs: Sequence[Run], pixels: np.ndarray, progress: Progress = silent) -> None:
+def score_runs(runs: Sequence[Run], test: Windows, progress: Progress = silent) -> None:
     """Fill in each run's `scores` and `seconds`."""
-    representations = dict.fromkeys(run.representation for run in runs)
-    groups = [[run for run in runs if run.representation is shared] for shared in representations]
-    tasks = list(itertools.product(groups, range(0, len(pixels), _BLOCK)))
-    calls = [(group, pixels[start : start + _BLOCK]) for group, start in tasks]
-    results = _run_all(_score, calls, "Scoring", progress)
-    for run in runs:
-        run.scores, run.seconds = np.empty(len(pixels), np.float32), 0.0
-    for (group, start), result in zip(tasks, results, strict=True):
+    tasks, calls = [], []
+    for shared in dict.fromkeys(run.representation for run in runs):
+        group = [run for run in runs if run.representation is shared]
+        # A map needs the images, which only this machine has.
+        inputs, seconds = (test.pixels, 0.0) if isinstance(shared, Chain) else shared.transform(test)
+        chain = shared if isinstance(shared, Chain) else Chain([])
+        deciders = [(run.decision, run.columns) for run in group]
+        for run in group:
+            run.scores, run.seconds = np.empty(len(test), np.float32), seconds
+        for start in range(0, len(test), _BLOCK):
+            tasks.append((group, start))
+            calls.append((chain, deciders, inputs[start : start + _BLOCK]))
+    for (group, start), result in zip(tasks, _run_all(_score, calls, "Scoring", progress), strict=True):
         for run, (scores, seconds) in zip(group, result, strict=True):
             run.scores[start : start + _BLOCK] = scores
             run.seconds += seconds
 
 
-def _score(runs: list[Run], pixels: np.ndarray) -> list[tuple[np.ndarray, float]]:
+def _score(
+    chain: Chain, deciders: list[tuple[Decision, Columns | None]], inputs: np.ndarray
+) -> list[tuple[np.ndarray, float]]:
     """Scores and seconds for runs that share a representation."""
-    vectors, shared_seconds = _timed(runs[0].representation.transform, pixels)
-    timings = [_timed(run.decide, vectors) for run in runs]
-    return [(scores, shared_seconds + seconds) for scores, seconds in timings]
+    vectors, shared_seconds = _timed(chain.transform, inputs)
+    timings = [
+        _timed(decision, columns.transform(vectors) if columns else vectors) for decision, columns in deciders
+    ]
+    return [(scores[:, 0], shared_seconds + seconds) for scores, seconds in timings]
 
 
 def _timed(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> tuple[np.ndarray, float]:

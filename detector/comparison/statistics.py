@@ -1,10 +1,9 @@
 """Figures for each run's scores, and how much of them is the luck of the test set."""
 
 from dataclasses import dataclass, field
-from statistics import NormalDist
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from detector.evaluation.roc import Roc, roc_curve, score_levels
 
@@ -23,27 +22,55 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False)
+class Resampled:
+    """A figure from 0 to 1, on the test set and on bootstrap samples that the figures to compare share.
+
+    Attributes:
+        groups: how many independent images hold a positive.
+    """
+
+    value: float
+    samples: np.ndarray
+    groups: int
+
+    def estimate(self) -> Estimate:
+        return Estimate(self.value, *np.quantile(self.samples, [0.025, 0.975]).tolist())
+
+    def error_of_lead(self, other: "Resampled") -> float:
+        return float(np.std(self.samples - other.samples) * np.sqrt(self.groups / max(self.groups - 1, 1)))
+
+    def p_value(self, other: "Resampled") -> float:
+        """Of a paired t test, but never below the chance that every image favours the same run by luck."""
+        ratio = abs(self.value - other.value) / max(self.error_of_lead(other), 1e-12)
+        return max(2 * float(special.stdtr(max(self.groups - 1, 1), -ratio)), 2.0 ** (1 - self.groups))
+
+    def lead_over(self, other: "Resampled", comparisons: int = 1) -> Estimate:
+        """The paired difference. Its interval holds for that many comparisons at once (Bonferroni)."""
+        lead, level = self.value - other.value, 0.05 / max(comparisons, 1)
+        if 2.0 ** (1 - self.groups) >= level:
+            return Estimate(lead, -1.0, 1.0)
+        margin = float(special.stdtrit(self.groups - 1, 1 - level / 2)) * self.error_of_lead(other)
+        return Estimate(lead, lead - margin, lead + margin)
+
+
+@dataclass(frozen=True, eq=False)
 class Figures:
     """What one run's test scores amount to.
 
     Attributes:
         log_auc: the mean detection rate over the logarithmic axis, from the lowest fixed rate to 1.
         detection_rates: for each fixed false-positive rate.
-        resampled: the log AUC on each bootstrap sample. Runs measured together share the samples.
+        resampled: the log AUC again, for comparing runs that were measured together.
     """
 
     log_auc: Estimate
     auc: Estimate
     detection_rates: dict[float, Estimate]
     roc: Roc = field(repr=False)
-    resampled: np.ndarray = field(repr=False)
+    resampled: Resampled = field(repr=False)
 
     def lead_over(self, other: "Figures", comparisons: int = 1) -> Estimate:
-        """The paired difference in log AUC. Its interval holds for that many comparisons at once."""
-        lead = self.log_auc.value - other.log_auc.value
-        deviations = NormalDist().inv_cdf(1 - 0.025 / max(comparisons, 1))  # Bonferroni
-        margin = deviations * float(np.std(self.resampled - other.resampled))
-        return Estimate(lead, lead - margin, lead + margin)
+        return self.resampled.lead_over(other.resampled, comparisons)
 
 
 def fixed_rates(negatives: int) -> list[float]:
@@ -64,11 +91,11 @@ def measure(all_scores: list[np.ndarray], y: np.ndarray, groups: np.ndarray, see
     resampled: list[list[np.ndarray]] = [[] for _ in all_scores]
     random = np.random.default_rng(seed)
     for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
-        draws = _draw_groups(has_positive, random)
+        draws = draw_groups(has_positive, _RESAMPLES_AT_ONCE, random)
         for samples, (positives, negatives) in zip(resampled, tallies, strict=True):
             samples.append(_measures(Roc.of_counts((positives @ draws).T, (negatives @ draws).T), rates))
     return [
-        _figures(roc_curve(scores, y), np.hstack(samples), rates)
+        _figures(roc_curve(scores, y), np.hstack(samples), rates, int(has_positive.sum()))
         for scores, samples in zip(all_scores, resampled, strict=True)
     ]
 
@@ -83,9 +110,9 @@ def _tally(scores: np.ndarray, y: np.ndarray, groups: np.ndarray) -> list[sparse
     ]
 
 
-def _draw_groups(strata: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def draw_groups(strata: np.ndarray, samples: int, random: np.random.Generator) -> np.ndarray:
     """(groups, samples): how often each group is drawn."""
-    draws = np.zeros((_RESAMPLES_AT_ONCE, len(strata)))
+    draws = np.zeros((samples, len(strata)))
     for stratum in np.unique(strata):
         members = np.flatnonzero(strata == stratum)
         for sample in draws:
@@ -97,7 +124,13 @@ def _measures(roc: Roc, rates: list[float]) -> np.ndarray:
     return np.array([roc.log_auc(rates[-1]), roc.auc(), *map(roc.detection_rate, rates)])
 
 
-def _figures(roc: Roc, resampled: np.ndarray, rates: list[float]) -> Figures:
+def _figures(roc: Roc, resampled: np.ndarray, rates: list[float], groups: int) -> Figures:
     table = np.vstack([_measures(roc, rates), np.quantile(resampled, [0.025, 0.975], axis=1)])
     log_auc, auc, *detection_rates = (Estimate(*column) for column in table.T.tolist())
-    return Figures(log_auc, auc, dict(zip(rates, detection_rates, strict=True)), roc, resampled[0])
+    return Figures(
+        log_auc,
+        auc,
+        dict(zip(rates, detection_rates, strict=True)),
+        roc,
+        Resampled(log_auc.value, resampled[0], groups),
+    )

@@ -13,14 +13,17 @@ class Windows:
     Attributes:
         pixels: uint8, (n, height, width) or (n, height, width, 3).
         y: +1 for an object, -1 for none.
-        groups: windows cut from one image share a number.
+        groups: windows cut from one image, or from its near-duplicates, share a number.
         names: where each came from.
+        sources, boxes: each one's image, and its place there. The place of a crop is NaN.
     """
 
     pixels: np.ndarray
     y: np.ndarray
     groups: np.ndarray
     names: np.ndarray
+    sources: np.ndarray
+    boxes: np.ndarray
 
     @classmethod
     def join(cls, parts: Sequence["Windows"]) -> "Windows":
@@ -32,14 +35,14 @@ class Windows:
             np.concatenate(pixels),
             np.concatenate([part.y for part in parts]),
             np.concatenate([part.groups + start for part, start in zip(parts, starts, strict=True)]),
-            np.concatenate([part.names for part in parts]),
+            *(np.concatenate([vars(part)[key] for part in parts]) for key in ("names", "sources", "boxes")),
         )
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, index: np.ndarray | slice) -> "Windows":
-        return Windows(self.pixels[index], self.y[index], self.groups[index], self.names[index])
+        return Windows(*(column[index] for column in vars(self).values()))
 
     def counts(self) -> dict[str, int]:
         positives = int((self.y > 0).sum())

@@ -62,7 +62,8 @@ class Curve:
 
     def log_average_miss_rate(self) -> float:
         """The geometric mean of the miss rate at nine rates from 0.01 to 1 false alarm per image."""
-        misses = [1 - self.recall_at(rate * self.images) for rate in np.logspace(-2, 0, 9)]
+        allowed = (np.logspace(-2, 0, 9) * self.images).round(6)  # or a whole number may fall just short
+        misses = [1 - self.recall_at(count) for count in allowed]
         return float(np.exp(np.log(np.maximum(misses, 1e-4)).mean()))
 
     def counts_at(self, threshold: float) -> tuple[int, int]:
@@ -81,16 +82,13 @@ class Curve:
             return None
         return float(self.thresholds[np.argmax(self.right / (self.right + self.wrong + self.objects))])
 
-    def best_threshold_text(self) -> str | None:
-        """`best_threshold` rounded down, with enough decimals to keep the very same detections."""
-        best = self.best_threshold()
-        if best is None:
-            return None
+    def rounded(self, threshold: float) -> float:
+        """Rounded down, with enough decimals to keep the very same detections."""
         for places in range(2, 13):
-            rounded = Decimal(repr(best)).quantize(Decimal(10) ** -places, ROUND_FLOOR)
-            if self.counts_at(float(rounded)) == self.counts_at(best):
+            rounded = float(Decimal(repr(float(threshold))).quantize(Decimal(10) ** -places, ROUND_FLOOR))
+            if self.counts_at(rounded) == self.counts_at(threshold):
                 break
-        return f"{rounded:f}"
+        return rounded
 
 
 def _envelope(precision: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ def advise(label: str, objects: int, figures: dict[str, float] | None, has_netwo
     if figures is None:
         return [
             f"{label}: too few images to hold any out, so its accuracy is unmeasured and its scores are only "
-            "roughly calibrated. Label at least 8 images that show it."
+            "roughly calibrated. Label at least 8 images that show it, not all of one scene."
         ]
     advice = []
     if figures["objects"] < FEW_HELD_OUT:
@@ -21,6 +21,9 @@ def advise(label: str, objects: int, figures: dict[str, float] | None, has_netwo
             remedies.append(f"label more than the {objects} objects that there are")
         if not has_network:
             remedies.append("if it bends or varies in outline, train with --features network")
+            remedies.append(
+                "if its scenes are cluttered, train with --map large, which is much slower to run"
+            )
         advice.append(f"{label}: the held-out AP is weak. To raise it, {'; '.join(remedies)}.")
     return advice
 
@@ -33,16 +36,32 @@ def lack_of_backgrounds(label: str) -> str:
     )
 
 
-def on_choices(cells_gain: float, turns_gain: float) -> list[str]:
-    advice = []
-    if cells_gain:
-        advice.append(
-            f"Gradient cells raised the held-out AP by {cells_gain:.2f}, so they are joined to the learned "
-            "map. For a quicker model that can be exported, train with --map learned."
-        )
-    if turns_gain:
-        advice.append(
-            f"Turning the images raised the held-out AP by {turns_gain:.2f}. If your objects have no "
-            "upright, as when they are seen from above, train with --rotate 180."
-        )
-    return advice
+def on_turns(gain: float) -> str:
+    return (
+        f"Turning the images raised the held-out AP by {gain:.2f}. If your objects have no upright, as when "
+        "they are seen from above, train with --rotate 180."
+    )
+
+
+def on_fast_model(fast: float, large: float) -> str:
+    return (
+        f"The large model reached a held-out AP of {large:.2f} on these classes, and the usual fast model "
+        f"{fast:.2f}, so this is the fast model."
+    )
+
+
+def on_start(model: str, labels: list[str]) -> str:
+    return (
+        f"{', '.join(labels)}: training started from what the shipped model {model} knows. "
+        "To learn from your labels alone, train with --map learned."
+    )
+
+
+AGREEMENT = (
+    "It learned from model-labelled photos, so its figures measure agreement with the model that labelled "
+    "them, and are no accuracy. To measure that, label some other photos and run detector evaluate."
+)
+ONE_SCENE = (
+    "Most of the images show nearly the same picture, so the held-out figures hold only for more images of "
+    "that scene. To find the objects elsewhere, label images of other scenes too."
+)

@@ -1,7 +1,7 @@
-"""What the held-out scenes decide: the stages' weights, the probabilities and the default threshold."""
+"""What held-out scores decide: each class's calibration and default threshold, and its figures."""
 
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -9,55 +9,62 @@ from scipy.special import expit
 
 from detector.evaluation.curves import Curve
 from detector.evaluation.matching import Matches, match
-from detector.learning import sampling
-from detector.learning.rounds import Round, Session
+from detector.learning.sampling import judge
 from detector.learning.scenes import Scene
-from detector.learning.views import View
-from detector.scanning import boxes as geometry
-from detector.scanning.cascade import Candidates, opinions
+from detector.scanning.candidates import Candidates
 from detector.scanning.component import Calibration, Component
-from detector.scanning.scanner import settle
 
-CARRIES = (0.0, 0.15, 0.3, 0.5, 0.7)
 BACKGROUNDS_PER_ALARM = 30
 
+Figures = dict[str, dict[str, float]]
 
-@dataclass(frozen=True)
-class _Trial:
-    """One held-out scene's verdicts, for each value of CARRIES."""
 
-    scene: Scene
-    matches: list[Matches]
+def matches_by_class(component: Component, scene: Scene, found: Candidates) -> list[Matches]:
+    """The verdicts on what suppression leaves of the candidates that passed the component's stages."""
+    size = scene.width, scene.height
+    kept = component.suppression(component.claims(found, size), size)
+    unknown, matches = ~judge(scene, kept.boxes, len(component.classes)).usable, []
+    for kind in range(len(component.classes)):
+        own = kept.classes == kind
+        verdicts = match(kept.boxes[own], kept.scores[own], scene.objects[scene.classes == kind])
+        matches.append(dataclasses.replace(verdicts, excused=unknown[own] & ~verdicts.hits))
+    return matches
+
+
+def choose_carry(
+    component: Component, trials: Mapping[float, Sequence[list[Matches]]], measured: Collection[int]
+) -> tuple[Component, Sequence[list[Matches]]]:
+    """With the best of the shares that its last stage was tried with, the usual one first; and its trial."""
+
+    def merit(carry: float) -> float:
+        curves = [Curve([row[kind] for row in trials[carry]]) for kind in measured]
+        # The fewer the objects, the larger the gain that it takes to leave the usual share.
+        caution = abs(carry - next(iter(trials))) * 2 / (sum(curve.objects for curve in curves) + 10)
+        return float(np.mean([curve.average_precision() for curve in curves])) - caution
+
+    best, classes = max(trials, key=merit), list(component.classes)
+    for kind in measured if 0 in trials else ():
+        classes[kind] = dataclasses.replace(
+            classes[kind], alone=fit_logistic([row[kind] for row in trials[0]])
+        )
+    return dataclasses.replace(component.with_last_stage(carry=best), classes=tuple(classes)), trials[best]
 
 
 def calibrate(
-    session: Session, component: Component, scenes: list[Scene]
-) -> tuple[Component, dict[str, float]]:
-    """The component, adjusted on scenes that it has not seen, and its figures on them."""
-    before, last = dataclasses.replace(component, stages=component.stages[:-1]), component.stages[-1]
-
-    def visit(view: View, scene: int, random: np.random.Generator) -> _Trial:
-        found = view.candidates(before).distinct()
-        boxes, own = opinions(view.pyramid, last, found)
-        mixes = [Candidates(boxes, carry * found.scores + (1 - carry) * own) for carry in CARRIES]
-        return _Trial(view.scene, [_match(view, settle(component, mix, view.pyramid)) for mix in mixes])
-
-    trials = session.run("held-out images", Round(scenes, np.arange(len(scenes))), visit, augment=False)
-    curves = [Curve([trial.matches[index] for trial in trials]) for index in range(len(CARRIES))]
-    # The fewer the objects, the larger the gain that it takes to leave the usual weight.
-    caution = np.abs(np.array(CARRIES) - last.carry) * 2 / (curves[0].objects + 10)
-    best = int(np.argmax([curve.average_precision() for curve in curves] - caution))
-    calibration = fit_logistic([trial.matches[best] for trial in trials])
-    threshold = choose_threshold(
-        curves[best], calibration, [t.matches[best] for t in trials if _is_empty(t.scene)]
-    )
-    adjusted = dataclasses.replace(
-        component.with_last_stage(carry=CARRIES[best]),
-        calibration=calibration,
-        exhaustive_calibration=fit_logistic([trial.matches[0] for trial in trials]),
-        threshold=threshold,
-    )
-    return adjusted, figures_at(curves[best], calibration, threshold)
+    component: Component, scenes: Sequence[Scene], matches: Sequence[list[Matches]], measured: Collection[int]
+) -> tuple[Component, Figures]:
+    """From each held-out scene's `matches_by_class`, for the classes whose indices are `measured`."""
+    classes, figures = list(component.classes), {}
+    for index in measured:
+        own, kind = [row[index] for row in matches], classes[index]
+        curve, calibration = Curve(own), fit_logistic(own)
+        empty = [
+            part for part, scene in zip(own, scenes, strict=True) if scene.background and not scene.is_crop
+        ]
+        threshold = choose_threshold(curve, calibration, empty)
+        classes[index] = dataclasses.replace(kind, calibration=calibration, threshold=threshold)
+        figures[kind.label] = figures_at(curve, calibration, threshold)
+    return dataclasses.replace(component, classes=tuple(classes)), figures
 
 
 def figures_at(curve: Curve, calibration: Calibration, threshold: float) -> dict[str, float]:
@@ -72,18 +79,9 @@ def figures_at(curve: Curve, calibration: Calibration, threshold: float) -> dict
     }
 
 
-def _is_empty(scene: Scene) -> bool:
-    return scene.background and not scene.is_crop
-
-
-def _match(view: View, found: Candidates) -> Matches:
-    objects = geometry.clip(view.objects, view.pyramid.width, view.pyramid.height)
-    matches = match(found.boxes, found.scores, objects, view.ignored)
-    if not view.scene.partial:
-        return matches
-    verdicts = sampling.judge(view, found.boxes)
-    unknown = ~matches.hits & ~verdicts.negative & (verdicts.overlaps < sampling.NEGATIVE_OVERLAP)
-    return dataclasses.replace(matches, excused=matches.excused | unknown)
+def mean_ap(figures: Figures) -> float:
+    """With nothing measured it is 1, so that nothing else seems better."""
+    return float(np.mean([own["ap"] for own in figures.values()] or [1.0]))
 
 
 def fit_logistic(matches: list[Matches]) -> Calibration:
@@ -105,7 +103,7 @@ def fit_logistic(matches: list[Matches]) -> Calibration:
 def choose_threshold(curve: Curve, calibration: Calibration, backgrounds: list[Matches]) -> float:
     """Calibrated scores give the best F1 at half of that F1. It is raised until backgrounds stay quiet."""
     best_f1 = (2 * curve.right / (curve.right + curve.wrong + curve.objects)).max(initial=0)
-    threshold = max(best_f1 / 2, 0.25)
+    threshold = max(best_f1 / 2, 0.01) if best_f1 else 0.5
     alarms = -np.sort(-np.concatenate([np.zeros(0), *(image.scores for image in backgrounds)]))
     allowed = len(backgrounds) // BACKGROUNDS_PER_ALARM
     if 0 < allowed < len(alarms):

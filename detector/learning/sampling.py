@@ -1,206 +1,143 @@
 """Choosing the boxes of a view to learn from, and the rules that label them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from detector.learning.plan import Copies, Recipe
-from detector.learning.rounds import Round
+from detector.base.records import Table
+from detector.learning.proposing import Batch
+from detector.learning.recipe import Copies, Sampling
+from detector.learning.scenes import Scene
 from detector.learning.views import View
 from detector.scanning import boxes as geometry
-from detector.scanning.cascade import Candidates
-from detector.scanning.window import Window
+from detector.scanning.candidates import Candidates
+from detector.scanning.readers import Reader
 
-NEGATIVE_OVERLAP = 0.38
+NEGATIVE = -1
+WRONG_OVERLAP = 0.35
+POSITIVE_TARGET = -0.1
+LIKELY_SCORE = -0.2
 
 
-@dataclass(frozen=True)
-class Verdicts:
-    """What each of a view's boxes is.
+class Verdicts(NamedTuple):
+    """What each of a scene's boxes is.
 
     Attributes:
-        overlaps, nearest: its best intersection over union with an object, and that object's index.
-        negative: it may serve as a negative.
-        doubtful: it is a negative only if the labels are complete.
+        overlaps: (n, classes) its best intersection over union with an object of each class.
+        steps: from it to its object, or NaN.
+        usable: false if it may show an object with no label.
     """
 
     overlaps: np.ndarray
-    nearest: np.ndarray
-    negative: np.ndarray
-    doubtful: np.ndarray
+    steps: np.ndarray
+    usable: np.ndarray
 
 
-def judge(view: View, boxes: np.ndarray) -> Verdicts:
-    # Labels may be clipped to the image or not, so a box counts by the better of its two forms.
-    clipped = geometry.clip(boxes, view.pyramid.width, view.pyramid.height)
-    table = np.maximum(geometry.iou(boxes, view.objects), geometry.iou(clipped, view.objects))
-    overlaps = table.max(1, initial=0)
-    nearest = table.argmax(1) if len(view.objects) else np.zeros(len(boxes), int)
-    excused = geometry.iou(boxes, view.ignored).max(1, initial=0) > 0.3
-    excused |= geometry.covered(clipped, view.ignored).max(1, initial=0) > 0.5  # it may be a crowd
-    sure = (
-        (overlaps > 0.2)
-        | (geometry.covered(boxes, view.objects).max(1, initial=0) > 0.7)
-        | (geometry.iou(boxes, view.others).max(1, initial=0) > 0.4)
-        | view.scene.background
-    )
-    negative = (overlaps < NEGATIVE_OVERLAP) & ~excused & (sure | (not view.scene.partial))
-    return Verdicts(overlaps, nearest, negative, negative & ~sure)
+def judge(scene: Scene, boxes: np.ndarray, class_count: int) -> Verdicts:
+    clipped = geometry.clip(boxes, scene.width, scene.height)
+    table, overlaps = geometry.iou(clipped, scene.objects), np.zeros((len(boxes), class_count))
+    for kind in np.unique(scene.classes):
+        overlaps[:, kind] = table[:, scene.classes == kind].max(1)
+    best, steps = overlaps.max(1), np.full((len(boxes), 4), np.nan, np.float32)
+    if (close := best > WRONG_OVERLAP).any():
+        steps[close] = geometry.steps_between(boxes[close], scene.objects[table[close].argmax(1)])
+    excused = geometry.covered(clipped, scene.ignored).max(1, initial=0) > 0.5
+    if scene.partial:
+        excused |= (
+            (best < 0.2)
+            & (geometry.covered(clipped, scene.objects).max(1, initial=0) < 0.7)
+            & (geometry.iou(clipped, scene.others).max(1, initial=0) < 0.4)
+        )
+    return Verdicts(overlaps, steps, ~excused | (best > 0.5))
 
 
-def best_scores(view: View, found: Candidates) -> np.ndarray:
-    """Each object's best score among the candidates that find it, or minus infinity."""
-    best, verdicts = np.full(len(view.objects), -np.inf), judge(view, found.boxes)
-    close = verdicts.overlaps >= 0.5
-    np.maximum.at(best, verdicts.nearest[close], found.scores[close])
-    return best
+def are_wrong(scene: Scene, boxes: np.ndarray) -> np.ndarray:
+    overlaps, _, usable = judge(scene, boxes, scene.classes.max(initial=0) + 1)
+    return usable & (overlaps.max(1) <= WRONG_OVERLAP)
 
 
-def whole_number(mean: float, random: np.random.Generator) -> int:
-    return int(mean + random.random())
-
-
-def pick(mask: np.ndarray, mean: float, random: np.random.Generator) -> np.ndarray:
-    """Indices of about `mean` of the true entries, at random."""
-    return random.permutation(np.flatnonzero(mask))[: whole_number(mean, random)]
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Crops to learn from.
+@dataclass(frozen=True, eq=False)
+class Samples(Table):
+    """What a stage learns from.
 
     Attributes:
-        inputs: the crops, or their features.
-        labels: +1, −1, or 0 for a crop that only teaches refinement.
-        steps: the steps from each box to its object, or NaN.
-        scenes: a number for the scene of each, so that validation can keep scenes apart.
-        suspicion: for a doubtful negative, the score that it had; else minus infinity.
+        inputs: features, or the crops that they will be computed from.
+        scores: the best that each had so far.
+        targets: (n, classes) the scores that the classifier should give.
+        groups: a number for each scene, or for each group of near-duplicates.
     """
 
     inputs: np.ndarray
-    labels: np.ndarray
+    scores: np.ndarray
+    targets: np.ndarray
     steps: np.ndarray
-    scenes: np.ndarray
-    suspicion: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def take(self, index: np.ndarray) -> "Samples":
-        return Samples(*(getattr(self, item.name)[index] for item in fields(self)))
-
-    @classmethod
-    def join(cls, parts: Sequence["Samples"]) -> "Samples":
-        return cls(*(np.concatenate([getattr(part, item.name) for part in parts]) for item in fields(cls)))
+    usable: np.ndarray
+    folds: np.ndarray
+    groups: np.ndarray
 
     @property
-    def refinable(self) -> np.ndarray:
-        return ~np.isnan(self.steps[:, 0])
-
-
-def trusted(results: Sequence[tuple[Samples, np.ndarray]]) -> Samples:
-    """A round's samples, from those of each view and the best scores of its objects.
-
-    Doubtful negatives that outscore most labelled objects are left out, as likely unlabelled ones.
-    """
-    samples = Samples.join([samples for samples, _ in results])
-    scores = np.concatenate([scores for _, scores in results])
-    found = scores[np.isfinite(scores)]
-    return samples.take(samples.suspicion < np.median(found)) if len(found) else samples
-
-
-class Budget(NamedTuple):
-    """A recipe, with the samples that a round can spend around each object and elsewhere in each view."""
-
-    recipe: Recipe
-    per_object: float
-    per_view: float
-
-    @classmethod
-    def of(cls, recipe: Recipe, samples: float, tour: Round) -> "Budget":
-        around = recipe.around_objects * samples
-        return cls(recipe, around / tour.objects, (samples - around) / tour.searchable)
+    def classes(self) -> np.ndarray:
+        return np.where(self.targets.max(1) > POSITIVE_TARGET, self.targets.argmax(1), NEGATIVE)
 
 
 def draw(
-    view: View,
-    scene: int,
-    found: Candidates,
-    window: Window,
-    budget: Budget,
-    random: np.random.Generator,
-    served: np.ndarray | None = None,
+    view: View, batches: Sequence[Batch], reader: Reader, how: Sampling, classes: int, most: int
 ) -> Samples:
-    """The crops that the recipe takes from a view, given the candidates in it, best first.
-
-    `served` is for a template, which cannot stretch a box: the mask of the objects that suit its
-    window. Their copies are then the only positives, and every box that is made has its shape.
-    """
-    mined, copies, others = _choose_boxes(view, found, window.aspect, budget, random, served)
-    made = np.vstack([copies, others])
-    if served is not None:
-        sides = np.sqrt(geometry.sizes(made).prod(1))[:, None]
-        made = geometry.around(geometry.centres(made), sides * (window.aspect**0.5, window.aspect**-0.5))
-    boxes = np.vstack([mined.boxes, made])
-    is_mined, is_copy = (
-        np.repeat(np.arange(3), list(map(len, (mined.boxes, copies, others)))) == k for k in (0, 1)
+    """At most so many of the view's candidates and made boxes, the right and likely wrong ones first."""
+    random = np.random.default_rng([view.random, 3])
+    parts = [_with_made_boxes(view, batch, how, len(batches), random) for batch in batches]
+    scores = np.concatenate([part.scores[:, 0] for part in parts])
+    overlaps, steps, usable = judge(view.scene, np.vstack([part.boxes for part in parts]), classes)
+    targets = np.interp(overlaps, how.overlaps, (-1, 1)).astype(np.float32)
+    right, odds = targets.max(1) > POSITIVE_TARGET, np.exp(2 * np.minimum(scores, 0.5))
+    kinds = targets[right].argmax(1)
+    odds[right] = 3 * (len(kinds) / np.bincount(kinds)[kinds]) ** 0.5
+    kept = np.ones(len(scores), bool)
+    kept[np.argsort(random.exponential(size=len(odds)) / odds + 1e9 * ~usable)[most:]] = False
+    masks = np.split(kept, np.cumsum(list(map(len, parts)))[:-1])
+    inputs = [reader(batch.site, part[mask]) for batch, part, mask in zip(batches, parts, masks, strict=True)]
+    origin = np.full((2, len(kept)), [[view.fold], [view.group]])
+    return Samples(
+        np.concatenate(inputs), *(column[kept] for column in (scores, targets, steps, usable, *origin))
     )
-    verdicts = judge(view, boxes)
-    positive, refinable = (
-        verdicts.overlaps >= budget.recipe.positive_overlap,
-        verdicts.overlaps >= budget.recipe.refinable_overlap,
-    )
-    if served is not None:
-        positive, refinable = is_copy, refinable & is_mined
-    labels = np.where(positive, 1, -verdicts.negative.astype(int))
-    steps = np.full((len(boxes), 4), np.nan, np.float32)
-    steps[refinable] = geometry.steps_between(boxes[refinable], view.objects[verdicts.nearest[refinable]])
-    suspicion = np.where(verdicts.doubtful, np.append(mined.scores, np.full(len(made), -np.inf)), -np.inf)
-    useful = (labels != 0) | refinable
-    crops = window.crops(view.pyramid, boxes[useful])
-    return Samples(crops, labels[useful], steps[useful], np.full(len(crops), scene), suspicion[useful])
 
 
-def _choose_boxes(
-    view: View,
-    found: Candidates,
-    aspect: float,
-    budget: Budget,
-    random: np.random.Generator,
-    served: np.ndarray | None,
-) -> tuple[Candidates, np.ndarray, np.ndarray]:
-    """The chosen candidates, the close copies of objects, and the other boxes."""
-    recipe, per_object, per_view = budget
-    verdicts, around_objects = judge(view, found.boxes), per_object * len(view.objects)
-    quota = min(per_view, recipe.in_partial * around_objects) if view.scene.partial else per_view
-    hard = np.flatnonzero(verdicts.negative)[: whole_number(recipe.hard * quota, random)]
-    close = pick(verdicts.overlaps >= recipe.close_overlap, recipe.close * around_objects, random)
-    anywhere = max(quota - len(hard), 0) if recipe.anywhere is None else recipe.anywhere * per_view
-    of_others = recipe.exact._replace(
-        share=min(1, recipe.other_classes * per_view / max(len(view.others), 1))
-    )
-    others = [
-        _jitter(view.objects, recipe.loose, per_object, random),
-        _jitter(view.others, of_others, 1, random),
-        _random_boxes(view, whole_number(anywhere, random), aspect, random),
-    ]
-    copies = _jitter(
-        view.objects if served is None else view.objects[served], recipe.exact, per_object, random
-    )
-    return found.take(np.union1d(hard, close)), copies, np.vstack(others)
+def _with_made_boxes(
+    view: View, batch: Batch, how: Sampling, batches: int, random: np.random.Generator
+) -> Candidates:
+    """Copies of the objects let the stage also learn those that the proposer missed."""
+    site, found, objects = batch
+    found = Candidates.of(found.boxes, found.scores.max(1, keepdims=True), found.cells)
+    likely = found[found.scores[:, 0] > LIKELY_SCORE]
+    rows, boxes = copies_of(likely.boxes, how.of_likely, random)
+    parts = [found, Candidates.of(boxes, likely.scores[rows], likely.cells[rows])]
+    for copies in how.of_objects:
+        rows, boxes = copies_of(objects, copies, random)
+        parts.append(Candidates.of(boxes, np.zeros((len(rows), 1)), site.cells_under(objects)[rows]))
+    if how.anywhere:
+        boxes = random_boxes(view, how.anywhere / batches, 1, random)
+        parts.append(Candidates.of(boxes, np.full((len(boxes), 1), -1.0), site.cells_under(boxes)))
+    return Candidates.join(parts)
 
 
-def _jitter(boxes: np.ndarray, how: Copies, per_box: float, random: np.random.Generator) -> np.ndarray:
-    count = whole_number(how.share * per_box * len(boxes), random)
-    copies = boxes[np.resize(random.permutation(len(boxes)), count)]
-    resizes = random.normal(0, how.resize, (count, 1)) + random.normal(0, how.resize / 3, (count, 2))
-    return geometry.move(copies, np.hstack([random.normal(0, how.shift, (count, 2)), resizes]))
+def copies_of(boxes: np.ndarray, how: Copies, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The index of the box that each copy is of, and the copies."""
+    first = random.random() if how.each % 1 else 0
+    rows = (np.arange(first, len(boxes) * how.each) / (how.each or 1)).astype(int)
+    steps = random.normal(size=(len(rows), 4)) * np.repeat([how.shift, how.resize], 2)
+    return rows, geometry.move(boxes[rows], steps)
 
 
-def _random_boxes(view: View, count: int, aspect: float, random: np.random.Generator) -> np.ndarray:
-    width, height = view.pyramid.width, view.pyramid.height
-    highest = max(min(view.high, height, width / aspect), view.low)
-    sizes = (view.low * (highest / view.low) ** random.random((count, 1)) ** 2) * (aspect, 1)
-    return geometry.around(sizes / 2 + random.random((count, 2)) * ((width, height) - sizes), sizes)
+def random_boxes(view: View, mean: float, aspect: float, random: np.random.Generator) -> np.ndarray:
+    (low, high), extent = view.heights, np.array([view.scene.width, view.scene.height])
+    count, highest = int(mean + random.random()), max(min(high, extent[1], extent[0] / aspect), low)
+    sizes = (low * (highest / low) ** random.random((count, 1)) ** 2) * (aspect, 1)
+    return geometry.around(sizes / 2 + random.random((count, 2)) * (extent - sizes), sizes)
+
+
+def balanced_weights(classes: np.ndarray) -> np.ndarray:
+    """Weights that lift each class's positives part of the way to balancing the negatives."""
+    counts = np.bincount(classes + 1)
+    return np.maximum(counts[0] / np.maximum(counts, 1) / 2, 1)[classes + 1] ** 0.5

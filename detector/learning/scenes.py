@@ -1,7 +1,8 @@
 """Training scenes, whether they came as labelled images, crops or backgrounds."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from detector.base.errors import DetectorError
 from detector.io.dataset import Dataset, LabelledImage
 from detector.io.images import ImageSource, image_size, read_image
 from detector.scanning import boxes as geometry
+
+LEAST_IMAGES = 8
+"""A class that fewer images show is not measured."""
 
 CROP_MARGIN = 0.4
 """A crop is mirrored outwards by this share of its size, so that windows can move around on it."""
@@ -30,6 +34,7 @@ class Scene:
         background: it surely holds no object, however confident a hit is.
         padding: for a crop, the pixels mirrored outwards along x and along y.
         classes: each object's index among the classes.
+        group: scenes that show nearly the same picture share one.
     """
 
     source: ImageSource
@@ -42,10 +47,21 @@ class Scene:
     background: bool = False
     padding: tuple[int, int] | None = None
     classes: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    group: int | None = None
 
     @property
     def is_crop(self) -> bool:
         return self.padding is not None
+
+    @property
+    def crop_box(self) -> np.ndarray:
+        return np.vstack([self.objects, self.others])[:1]
+
+    def only(self, kind: int) -> "Scene":
+        """As one class sees it."""
+        own = self.classes == kind
+        others = np.vstack([self.others, self.objects[~own]])
+        return replace(self, objects=self.objects[own], others=others, classes=0 * self.classes[own])
 
     def read(self) -> np.ndarray:
         pixels = read_image(self.source)
@@ -92,6 +108,11 @@ def readable(scenes: list[Scene], problems: list[str]) -> list[Scene]:
     faults = in_parallel(fault, scenes)
     problems += filter(None, faults)
     return [scene for scene, problem in zip(scenes, faults, strict=True) if not problem]
+
+
+def has_context(scenes: Sequence[Scene]) -> bool:
+    """Crops show nothing around the object, so a model that learns mostly from them must not look there."""
+    return 2 * sum(len(s.objects) for s in scenes if not s.is_crop) >= sum(len(s.objects) for s in scenes)
 
 
 def _is_filled(scene: Scene) -> bool:
@@ -147,17 +168,23 @@ def _crop_scene(source: ImageSource, kind: int | None) -> Scene:
     return _padded(Scene(source, width, height, others=box, background=True))
 
 
-def hold_out(
-    scenes: list[Scene], share: float, random: np.random.Generator
-) -> tuple[list[Scene], list[Scene]]:
-    """Scenes to learn from, and the same share of each kind to keep aside, unless there are very few."""
-    aside = np.zeros(len(scenes), bool)
-    kinds = np.array([2 * bool(len(scene.objects)) + scene.is_crop for scene in scenes])
-    for kind in range(4):
-        members = np.flatnonzero(kinds == kind)
-        if len(members) >= 8:
-            aside[random.permutation(members)[: round(share * len(members))]] = True
-    if not aside[kinds >= 2].any():
-        aside[:] = False
-    pairs = list(zip(scenes, aside, strict=True))
-    return [scene for scene, held in pairs if not held], [scene for scene, held in pairs if held]
+def images_by_class(scenes: Sequence[Scene], class_count: int = 0) -> np.ndarray:
+    return np.bincount(np.concatenate([np.unique(scene.classes) for scene in scenes]), minlength=class_count)
+
+
+def deal_folds(scenes: Sequence[Scene], count: int) -> dict[Scene, int]:
+    """Each scene's fold, in an order of which any first part shows every class. A group stays in one fold."""
+    images, ranks, dealt = images_by_class(scenes), Counter[int](), Counter[int]()
+    ranked, by_group = [], {}
+    for scene in scenes:
+        rarest = min(scene.classes, key=lambda kind: images[kind], default=len(images))
+        group = scene if scene.group is None else scene.group
+        if group not in by_group:
+            by_group[group] = (dealt[rarest] + rarest) % count
+            dealt[rarest] += 1
+        ranked.append((ranks[rarest], rarest, scene, by_group[group]))
+        ranks[rarest] += 1
+    _, _, ordered, folds = zip(*sorted(ranked, key=lambda entry: entry[:2]), strict=True)
+    shown = {fold for scene, fold in zip(ordered, folds, strict=True) if len(scene.objects)}
+    numbers = np.unique(folds, return_inverse=True)[1] * (images.sum() >= count and len(shown) > 1)
+    return dict(zip(ordered, numbers.tolist(), strict=True))

@@ -1,44 +1,52 @@
 """`train`: from a data set to a Detector."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from detector.base.cores import use_cores
+from detector.base.cores import in_parallel, use_cores
 from detector.base.errors import DetectorError, InvalidValueError
-from detector.base.progress import Progress, silent
+from detector.base.progress import Progress, part_of, silent
 from detector.base.records import require
-from detector.features.learned import GridMap
-from detector.features.registry import Features, make_representation
+from detector.features.registry import Features
 from detector.io.dataset import UNNAMED, Dataset
 from detector.io.files import find_images
 from detector.io.images import ImageSource
 from detector.io.labels.reading import DatasetSource, read_dataset
-from detector.learning import advice, duration
-from detector.learning.backgrounds import stock_backgrounds
-from detector.learning.joint.choices import learn_with_choices
-from detector.learning.joint.maps import make_maps
-from detector.learning.joint.plan import JointPlan
-from detector.learning.options import joint_plan_for, plan_for
-from detector.learning.plan import Plan
-from detector.learning.scenes import Scene, background_scene, readable, scenes_of
-from detector.learning.shapes import has_context
+from detector.io.near_duplicates import fingerprint, group_near_duplicates, thumbnail
+from detector.learning import advice, teaching
+from detector.learning.calibration import mean_ap
+from detector.learning.duration import seconds_to_learn
+from detector.learning.known import start_for
+from detector.learning.learner import Learner
+from detector.learning.options import LARGE, recipe_for
+from detector.learning.recipe import Recipe
+from detector.learning.scenes import LEAST_IMAGES, Scene, background_scene, has_context, readable, scenes_of
+from detector.learning.turning import gain_from_turns
 from detector.model import Detector
 from detector.scanning import boxes as geometry
-from detector.scanning.suppression import RIVAL_OVERLAP
+from detector.words import Names, from_words
 
-Backgrounds = str | os.PathLike[str] | Iterable[ImageSource]
+Photos = str | os.PathLike[str] | Iterable[ImageSource]
 LEAST_NEGATIVE_CROPS = 100
+UNBEATABLE_AP = 0.98
+LEAST_TO_COMPARE = 3
+"""Images of a class. Rough figures are better than none for choosing between two models."""
+
+ALLOWANCE = 0.02
+"""In held-out AP. A shipped model has seen many more scenes than the held-out images can show."""
 
 
 def train(
-    dataset: DatasetSource,
+    dataset: DatasetSource | Photos,
     *,
     labels: str | Sequence[str] | None = None,
-    backgrounds: Backgrounds | None = None,
+    backgrounds: Photos | None = None,
     crops: DatasetSource | None = None,
     partial_labels: bool = False,
     mirror: bool = True,
@@ -49,6 +57,9 @@ def train(
     classifier: str | None = None,
     kernel: str | None = None,
     select: int | None = None,
+    find: Names | None = None,
+    unlabelled: Photos | None = None,
+    save_labels: str | os.PathLike[str] | None = None,
     label_frame: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -66,8 +77,12 @@ def train(
         mirror: a mirrored object is still of its class.
         rotate: also learn objects turned by up to so many degrees either way.
         window: the width and height, in pixels, at which the kernel stage sees an object.
-        map: the SPEC of the feature map. Default: the learned map, with gradient cells if they help.
+        map: the SPEC of the feature map. Default: learned, or cells if most examples are crops.
+            With "large", a fast model is given instead if its held-out AP is no lower.
         features, classifier, kernel, select: SPECs for the kernel stage, and how many features it keeps.
+        find: names, as for `from_words`. `dataset` is then a folder, or images, which the large model labels.
+        unlabelled: a folder, or images, which the model of `map="large"` labels for a fast one.
+        save_labels: a COCO file for the labels that `find` or `unlabelled` led to.
         label_frame: see `detector train --help`.
         jobs: the number of threads. Default: one for each core.
         progress: called with a phase's name, the steps done and the steps in all.
@@ -76,82 +91,174 @@ def train(
     Raises:
         DetectorError: if the data or an option cannot be used; the message says why.
     """
-    options = (mirror, rotate, window, features, classifier, kernel, select, map)
-    joint_plan = joint_plan_for(*options)
-    maps = make_maps(joint_plan.maps) if joint_plan else None
-    require(
-        maps or not (joint_plan and map), "Only a ResNet can be joined to the learned map; leave --map out."
-    )
-    plan = None if maps else plan_for(*options)
-    _check_seed(seed)
+    options = (mirror, rotate, window, features, classifier, kernel, select)
+    asked = recipe_for(*options, map)
+    require(seed >= 0, f"The seed must be 0 or more, not {seed}.")
     wanted = [labels] if isinstance(labels, str) else list(dict.fromkeys(labels or ()))
-    data = read_training_set(dataset, wanted, label_frame)
-    wanted = _check_labels(data, wanted)
-    if crops is not None:
-        data = _with_crops(data, crops, wanted)
-    if joint_plan and maps and (map or _has_context(data, wanted)):
-        joint_plan = dataclasses.replace(joint_plan, seed=seed)
-        return _train_jointly(
-            data, wanted, maps, joint_plan, backgrounds, partial_labels, jobs, progress, announce
+
+    def learn(
+        data: Dataset,
+        classes: list[str],
+        recipe: Recipe,
+        announce: Callable[[float], None] | None = None,
+        **changes: Any,
+    ) -> Detector:
+        recipe = dataclasses.replace(recipe, seed=seed, **changes)
+        return train_to_recipe(data, classes, recipe, backgrounds, partial_labels, jobs, progress, announce)
+
+    def fit(data: Dataset, spec: str | None, **changes: Any) -> Detector:
+        if not (spec or has_context(scenes_of(data, wanted, False, []))):
+            spec = "cells"  # the learned map looks far around an object
+        return learn(data, wanted, asked if spec == map else recipe_for(*options, spec), announce, **changes)
+
+    def fit_usual(data: Dataset) -> Detector:
+        """A shipped model that knows some of the names competes, unless an option names a part."""
+        own = fit(data, map)
+        if any(options[1:]) or map:
+            return own
+        with use_cores(jobs):
+            start = start_for(data, own.labels, mirror)
+        if start is None:
+            return own
+        model, known, recipe = start
+        parts = [learn(data, known, recipe)]
+        started, usual = parts[0].training["held_out"], own.training["held_out"]
+        gains = [started[label]["ap"] - usual[label]["ap"] for label in started.keys() & usual]
+        if sum(gains) < -ALLOWANCE * len(gains):
+            return own
+        if rest := [label for label in own.labels if label not in known]:
+            parts.append(learn(data, rest, asked, try_turns=False))
+        notes = [advice.on_start(model, known), *(note for part in parts for note in part.training["advice"])]
+        held_out = {label: each for part in parts for label, each in part.training["held_out"].items()}
+        components = [component for part in parts for component in part._components]
+        return Detector(components, own.training | {"held_out": held_out, "advice": notes})
+
+    def fit_large(data: Dataset) -> Detector:
+        """Its boxes miss things that look like no object, so the fast model competes."""
+        large = fit(data, LARGE, least_images=LEAST_TO_COMPARE)
+        if (reached := mean_ap(large.training["held_out"])) >= UNBEATABLE_AP:
+            return large
+        fast = fit(data, None, least_images=LEAST_TO_COMPARE, try_turns=False)
+        if (other := mean_ap(fast.training["held_out"])) < reached:
+            return large
+        notes = [note for note in fast.training["advice"] if "--map large" not in note]
+        return Detector(
+            fast._components, fast.training | {"advice": [advice.on_fast_model(other, reached), *notes]}
         )
-    plan = plan or plan_for(*options)
-    if announce:
-        announce(duration.cascade_seconds(len(wanted), jobs))
-    return train_to_plan(data, wanted, plan, backgrounds, partial_labels, seed, jobs, progress)
+
+    if find is not None:
+        require(
+            not (wanted or crops is not None or unlabelled is not None or map == LARGE),
+            "--find learns from photos alone; leave out --label, --crops, --unlabelled and --map large.",
+        )
+        photos, data = _photos(dataset, "photos"), Dataset()
+        teacher = from_words(find)
+    else:
+        data = read_training_set(dataset, wanted, label_frame)
+        wanted = _check_labels(data, wanted)
+        if crops is not None:
+            data = _with_crops(data, crops, wanted)
+        if unlabelled is None:
+            return fit_large(data) if map == LARGE else fit_usual(data)
+        photos = _without_labelled(_photos(unlabelled, "unlabelled photos"), data)
+        teacher = fit_large(data)
+    taught, least_sure = teaching.label_photos(teacher, photos, jobs, progress)
+    data = dataclasses.replace(
+        data, images=data.images + taught.images, problems=data.problems + taught.problems
+    )
+    wanted = _found_labels(teacher.labels, data)
+    saved = save_labels and str(teaching.save_model_labels(taught, Path(save_labels)))
+    model = fit(data, None if map == LARGE else map)
+    notes = [*(teacher.training["advice"] if find else ()), advice.AGREEMENT]
+    return Detector(
+        model._components,
+        model.training | {"advice": notes, "labelling": {"saved": saved, "least_sure": least_sure}},
+    )
 
 
-def _has_context(dataset: Dataset, labels: list[str]) -> bool:
-    """The learned map looks far around an object, which crops do not show. Gradient cells suit those."""
-    return has_context(scenes_of(dataset, labels, False, []))
-
-
-def _train_jointly(
+def train_to_recipe(
     dataset: Dataset,
     labels: list[str],
-    maps: list[GridMap],
-    plan: JointPlan,
-    backgrounds: Backgrounds | None,
-    partial_labels: bool,
-    jobs: int | None,
-    progress: Progress,
-    announce: Callable[[float], None] | None,
+    recipe: Recipe,
+    backgrounds: Photos | None = None,
+    partial_labels: bool = False,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    announce: Callable[[float], None] | None = None,
 ) -> Detector:
+    """The recipes of the thesis's detectors call it too."""
+
+    def report(share: float) -> None:
+        progress("Training", int(100 * share), 100)
+
+    with use_cores(jobs):
+        data = prepare(dataset, labels, backgrounds, partial_labels)
+        learner, notes = Learner(data.scenes, list(data.objects), recipe), data.notes
+        if announce:
+            announce(seconds_to_learn(learner, jobs))
+        share = 0.7 if recipe.try_turns else 1
+        component, held_out = learner.learn(part_of(report, 0, share))
+        if recipe.try_turns and (gain := gain_from_turns(learner, held_out, part_of(report, share, 1))):
+            notes.append(advice.on_turns(gain))
+    report(1)
+    parts = component.describe()[0]
+    kinds = (parts["map"], *(stage["features"] for stage in parts["stages"]))
+    has_network = parts["map"] == LARGE or any("network" in text for text in kinds)
+    for label, count in data.objects.items():
+        notes += advice.advise(label, count, held_out.get(label), has_network)
+    training = {"held_out": held_out, "advice": notes, "problems": list(dict.fromkeys(data.problems))}
+    return Detector([component], training | {"fingerprints": data.fingerprints})
+
+
+class Prepared(NamedTuple):
+    """The readable scenes, the objects of each class that has any, and the images' fingerprints."""
+
+    scenes: list[Scene]
+    objects: dict[str, int]
+    fingerprints: list[str]
+    notes: list[str]
+    problems: list[str]
+
+
+def prepare(
+    dataset: Dataset, labels: list[str], backgrounds: Photos | None = None, partial_labels: bool = False
+) -> Prepared:
     problems, notes = list(dataset.problems), list[str]()
     empty_scenes = _background_scenes(backgrounds, problems)
-    with use_cores(jobs):
-        scenes = readable(scenes_of(dataset, labels, partial_labels, problems), problems)
-        counts = np.bincount([kind for scene in scenes for kind in scene.classes], minlength=len(labels))
-        problems += [_left_out(label) for label, count in zip(labels, counts, strict=True) if not count]
-        if not counts.any():
-            raise DetectorError(f"There is nothing to learn from. {problems[-1]}")
-        renumbered = np.cumsum(counts > 0) - 1
-        scenes = [dataclasses.replace(scene, classes=renumbered[scene.classes]) for scene in scenes]
-        objects = {label: int(count) for label, count in zip(labels, counts, strict=True) if count}
-        scenes += readable(empty_scenes, problems)
-        if _lacks_negatives(scenes):
-            scenes += [background_scene(image) for image in stock_backgrounds()]
-            notes += map(advice.lack_of_backgrounds, objects)
-        if announce:
-            announce(duration.joint_seconds(scenes, len(objects), maps, plan, jobs))
-        component, held_out, verdict = learn_with_choices(
-            scenes, list(objects), maps, plan, lambda share: progress("Training", int(100 * share), 100)
-        )
-    progress("Training", 100, 100)
-    has_network = any(part.name == "network" for part in maps)
-    notes += advice.on_choices(*verdict)
-    for label, count in objects.items():
-        notes += advice.advise(label, count, held_out.get(label), has_network)
-    return Detector(
-        [component], {"held_out": held_out, "advice": notes, "problems": list(dict.fromkeys(problems))}
-    )
+    scenes = readable(scenes_of(dataset, labels, partial_labels, problems), problems)
+    counts = np.bincount([kind for scene in scenes for kind in scene.classes], minlength=len(labels))
+    objects = {label: int(count) for label, count in zip(labels, counts, strict=True) if count}
+    problems += [
+        f"Left out {label!r}: it has no box of 2 pixels or more on a readable image."
+        for label in labels
+        if label not in objects
+    ]
+    if not objects:
+        raise DetectorError(f"There is nothing to learn from. {problems[-1]}")
+    labelled, renumbered = len(scenes), np.cumsum(counts > 0) - 1
+    scenes += readable(empty_scenes, problems)
+    if _lacks_negatives(scenes):
+        from detector.learning.backgrounds import stock_backgrounds
 
-
-def _check_seed(seed: int) -> None:
-    require(seed >= 0, f"The seed must be 0 or more, not {seed}.")
-
-
-def _left_out(label: str) -> str:
-    return f"Left out {label!r}: it has no box of 2 pixels or more on a readable image."
+        scenes += [background_scene(image) for image in stock_backgrounds()]
+        notes += map(advice.lack_of_backgrounds, objects)
+    thumbnails = in_parallel(lambda scene: thumbnail(scene.source), scenes)
+    groups = group_near_duplicates(thumbnails)
+    shown = groups[[bool(len(scene.objects)) for scene in scenes]]
+    if len(shown) >= LEAST_IMAGES and np.bincount(shown).max() > len(shown) / 2:
+        # Too little would be left to learn from without that group.
+        groups = group_near_duplicates(thumbnails, largest=math.ceil(len(shown) / Recipe.folds))
+        notes.append(advice.ONE_SCENE)
+    scenes = [
+        dataclasses.replace(scene, classes=renumbered[scene.classes], group=int(group))
+        for scene, group in zip(scenes, groups, strict=True)
+    ]
+    prints = [
+        fingerprint(small)
+        for small, scene in zip(thumbnails[:labelled], scenes, strict=False)
+        if not scene.is_crop
+    ]
+    return Prepared(scenes, objects, prints, notes, problems)
 
 
 def read_training_set(
@@ -159,44 +266,6 @@ def read_training_set(
 ) -> Dataset:
     """Read a data set, in which boxes with no class take the one label that was asked for."""
     return read_dataset(source, label_frame=label_frame, unnamed=labels[0] if len(labels) == 1 else UNNAMED)
-
-
-def train_to_plan(
-    dataset: Dataset,
-    labels: list[str],
-    plan: Plan,
-    backgrounds: Backgrounds | None = None,
-    partial_labels: bool = False,
-    seed: int = 0,
-    jobs: int | None = None,
-    progress: Progress = silent,
-) -> Detector:
-    """Templates and stages for each class in turn. The recipes of the thesis's detectors call it too."""
-    from detector.learning.cascades import CascadeLearner  # it needs scikit-learn, which is slow to import
-
-    problems, notes, held_out, components = list(dataset.problems), [], {}, []
-    empty_scenes = _background_scenes(backgrounds, problems)
-    has_network = any(make_representation(stage.features).has_network for stage in plan.stages)
-    with use_cores(jobs):
-        for label in labels:
-            scenes = scenes_of(dataset, label, partial_labels, problems) + empty_scenes
-            objects = sum(len(scene.objects) for scene in scenes)
-            if not objects:
-                problems.append(_left_out(label))
-                continue
-            if _lacks_negatives(scenes):
-                scenes += [background_scene(image) for image in stock_backgrounds()]
-                notes.append(advice.lack_of_backgrounds(label))
-            component, figures = CascadeLearner(label, scenes, plan, seed, progress, problems).learn()
-            components.append(dataclasses.replace(component, rivals=_rivals(dataset, label, labels)))
-            notes += advice.advise(label, objects, figures, has_network)
-            if figures:
-                held_out[label] = figures
-    if not components:
-        raise DetectorError(f"There is nothing to learn from. {problems[-1]}")
-    return Detector(
-        components, {"held_out": held_out, "advice": notes, "problems": list(dict.fromkeys(problems))}
-    )
 
 
 def _check_labels(dataset: Dataset, wanted: list[str]) -> list[str]:
@@ -230,16 +299,46 @@ def _with_crops(dataset: Dataset, source: DatasetSource, labels: list[str]) -> D
     )
 
 
-def _background_scenes(backgrounds: Backgrounds | None, problems: list[str]) -> list[Scene]:
-    if isinstance(backgrounds, str | os.PathLike):
-        folder = Path(backgrounds)
-        if not folder.is_dir():
-            raise DetectorError(f"There is no folder {folder} to take backgrounds from.")
-        backgrounds = find_images(folder)
-        if not backgrounds:
-            raise DetectorError(f"The backgrounds folder {folder} holds no images.")
+def _photos(photos: Any, role: str) -> list[ImageSource]:
+    if not isinstance(photos, str | os.PathLike):
+        return list(photos)
+    if not Path(photos).is_dir():
+        raise DetectorError(f"There is no folder {photos} to take {role} from.")
+    if not (found := find_images(photos)):
+        raise DetectorError(f"The {role} folder {photos} holds no images.")
+    return list(found)
+
+
+def _without_labelled(photos: list[ImageSource], data: Dataset) -> list[ImageSource]:
+    """One folder may hold both kinds."""
+    known = {
+        Path(image.source).resolve() for image in data.images if isinstance(image.source, str | os.PathLike)
+    }
+    photos = [
+        one for one in photos if not (isinstance(one, str | os.PathLike) and Path(one).resolve() in known)
+    ]
+    require(photos, "All the photos of --unlabelled are among the labelled ones.")
+    return photos
+
+
+def _found_labels(labels: Sequence[str], data: Dataset) -> list[str]:
+    """A name that nothing was found for is noted among the problems."""
+    found = [label for label in labels if label in data.counts()]
+    missing = ", ".join(repr(label) for label in labels if label not in found)
+    sentence = (
+        f"No photo surely shows {missing}; try other words, as in NAME=DESCRIPTION, or label a few photos."
+    )
+    if not found:
+        raise DetectorError(
+            sentence if data.images else " ".join(["No photo can be read.", *data.problems[:1]])
+        )
+    data.problems += [sentence] * bool(missing)
+    return found
+
+
+def _background_scenes(backgrounds: Photos | None, problems: list[str]) -> list[Scene]:
     scenes = []
-    for source in () if backgrounds is None else backgrounds:
+    for source in () if backgrounds is None else _photos(backgrounds, "backgrounds"):
         try:
             scenes.append(background_scene(source))
         except DetectorError as error:
@@ -254,14 +353,3 @@ def _lacks_negatives(scenes: list[Scene]) -> bool:
         return False
     whole = [scene for scene in searchable if not scene.is_crop]
     return not any(geometry.sizes(s.objects).prod(1).max(initial=0) < 0.6 * s.width * s.height for s in whole)
-
-
-def _rivals(dataset: Dataset, label: str, labels: list[str]) -> tuple[str, ...]:
-    """The other classes, less those that the labels often put on the same box as this one."""
-
-    def shared_share(other: str) -> float:
-        overlaps = [geometry.iou(image.objects(label), image.objects(other)) for image in dataset.images]
-        both = sum(int((table > RIVAL_OVERLAP).sum()) for table in overlaps)
-        return both / max(np.min([sum(table.shape[side] for table in overlaps) for side in (0, 1)]), 1)
-
-    return tuple(other for other in labels if other != label and shared_share(other) < 0.1)

@@ -4,189 +4,226 @@ Whole scenes are altered, not crops, so negatives are resampled exactly as posit
 classifier cannot tell them apart by blur.
 """
 
+import copy
+import dataclasses
 import math
 import threading
+import zlib
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from detector.learning.plan import Augmentation
-from detector.learning.scenes import Scene
+from detector.features.learned import GREY
+from detector.learning.recipe import Augmentation, Recipe
+from detector.learning.scenes import Scene, deal_folds
 from detector.scanning import boxes as geometry
-from detector.scanning.cascade import Candidates, gather, run_stages
-from detector.scanning.component import Component, SizeRange
-from detector.scanning.dense import scan_levels
-from detector.scanning.pyramid import Pyramid
+from detector.scanning.sizes import Sizes
+from detector.scanning.zooms import Zoomer
 
-MOST_SCANNED_PIXELS = 8_000_000
-"""Even an unaltered view shows only a part of a scene whose finest level would be larger."""
+LARGEST_VIEW = 1024
+"""A view of a scene that is larger than this at its finest zoom shows only a part of it."""
 
-LEAST_VISIBLE = 0.68
+LEAST_VISIBLE = 0.6
+IMAGE_BYTES = 100 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """An altered scene, with its boxes and the heights to scan in the view's own pixels.
+    """An altered scene, as a scene of its own.
 
-    `share` is how much of the scene's windows it holds.
+    Attributes:
+        number: 0 for the plain view of `original`.
+        zoom: of the original, before the view was resized at random.
+        heights: those to look for.
+        random: seeds what is drawn from it.
+        pixels: draws it, each time anew.
     """
 
     scene: Scene
-    pyramid: Pyramid
-    objects: np.ndarray
-    ignored: np.ndarray
-    others: np.ndarray
-    low: float
-    high: float
-    share: float
+    original: Scene
+    number: int
+    zoom: float
+    heights: tuple[float, float]
+    fold: int
+    group: int
+    random: int
+    pixels: Callable[[], np.ndarray]
 
-    def candidates(self, component: Component) -> Candidates:
-        found = scan_levels(self.pyramid, component.searches(self.low, self.high))
-        return run_stages(self.pyramid, component.stages, gather(found))
+
+class Memory:
+    """The arrays that were computed last, up to so many bytes. Threads may share it."""
+
+    def __init__(self, room: int) -> None:
+        self._arrays: OrderedDict[Hashable, list[np.ndarray]] = OrderedDict()
+        self._room, self._lock = room, threading.Lock()
+
+    def get(self, key: Hashable, compute: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:
+        with self._lock:
+            if key in self._arrays:
+                self._arrays.move_to_end(key)
+                return self._arrays[key]
+        arrays = [array.copy() for array in compute()]  # a copy frees the buffer that it may be a part of
+        with self._lock:
+            if self._arrays.setdefault(key, arrays) is arrays:
+                self._room -= sum(array.nbytes for array in arrays)
+            while self._room < 0:
+                self._room += sum(array.nbytes for array in self._arrays.popitem(last=False)[1])
+        return arrays
+
+
+def heights_in(scene: Scene, sizes: Sizes) -> tuple[float, float]:
+    if not scene.is_crop:
+        return sizes.for_image(scene.width, scene.height)
+    height = geometry.sizes(scene.crop_box)[0, 1]  # its own scale is arbitrary
+    return height / 1.6, height * 1.6
 
 
 class Viewer:
-    """Makes views. It keeps scenes, no larger than the windows need, while they fit its budget.
+    """Makes views.
 
     Args:
-        scan_height: the height of an object in a template.
-        crop_height: its greatest height in any window.
+        zoom: the finest at which a scene is scanned.
+        largest_zoom: of a view. The scan does any further enlarging itself.
+        detail: the height to which a stage zooms an object. Views keep that much of the scenes' detail.
+
+    Attributes:
+        views: of every scene, the plain ones first. Any first part of them shows every class.
     """
 
-    def __init__(self, sizes: SizeRange, scan_height: float, crop_height: float, cache_bytes: int) -> None:
-        self._sizes, self._scan_height, self._crop_height = sizes, scan_height, crop_height
-        self._cache: dict[Scene, np.ndarray] = {}
-        self._room = cache_bytes
-        self._lock = threading.Lock()
+    def __init__(
+        self,
+        scenes: Sequence[Scene],
+        sizes: Sizes,
+        recipe: Recipe,
+        zoom: Callable[[Scene], float],
+        largest_zoom: float,
+        detail: float,
+    ) -> None:
+        self.sizes, self.recipe, self.detail, self._zoom = sizes, recipe, detail, zoom
+        self._largest_zoom = largest_zoom
+        self.folds, self._images = deal_folds(scenes, recipe.folds), Memory(IMAGE_BYTES)
+        self._groups = {s: -1 - index if s.group is None else s.group for index, s in enumerate(scenes)}
+        self._keys = _random_keys(scenes)
+        repeats = max(round(recipe.views / len(scenes)), 2)
+        self.views = [self.view(scene, number) for number in range(repeats) for scene in self.folds]
 
-    def view(self, scene: Scene, augmentation: Augmentation | None, random: np.random.Generator) -> View:
-        low, high = self._sizes.for_image(scene.width, scene.height)
-        if scene.is_crop:  # its own scale is arbitrary
-            height = geometry.sizes(np.vstack([scene.objects, scene.others]))[0, 1]
-            low, high = height / 1.6, height * 1.6
-        zoom = min(self._crop_height / low, 1.0)
-        pixels = self._pixels(scene, zoom)
-        factors = np.tile([pixels.shape[1] / scene.width, pixels.shape[0] / scene.height], 2)
-        boxes = np.vstack([scene.objects, scene.ignored, scene.others]) * factors
-        count, low, high = len(scene.objects), low * zoom, high * zoom
-        area = (augmentation.pixels if augmentation else MOST_SCANNED_PIXELS) * (low / self._scan_height) ** 2
-        share = min(area / (pixels.size / 3), 1.0)
-        pixels, boxes = _part(pixels, boxes, count, area, random)
-        # A part that grew to hold a large object is scanned coarsely.
-        low *= max(math.sqrt(pixels.size / 3 / area), 1.0)
-        if augmentation is not None:
-            pixels, boxes = _reshape(pixels, boxes, count, low, augmentation, random)
-            pixels = _retouch(pixels, augmentation, random)
-        objects, ignored, others = np.split(boxes, [count, count + len(scene.ignored)])
-        frame = np.array([[0, 0, pixels.shape[1], pixels.shape[0]]])
-        visible = geometry.covered(objects, frame)[:, 0] >= LEAST_VISIBLE
+    def tour(self, scenes: Sequence[Scene], count: int, random: np.random.Generator) -> list[View]:
+        """So many new altered views, of these scenes in turn."""
+        order = np.resize(random.permutation(len(scenes)), count * bool(scenes))
+        return [self.view(scenes[index], int(random.integers(1, 2**31))) for index in order.tolist()]
+
+    def view(self, scene: Scene, number: int) -> View:
+        """The scene's view of this number. Further scenes do not change it."""
+        key = [self.recipe.seed, number, *self._keys[scene]]
+        seed, how = zlib.crc32(np.array(key).data), self.recipe.augmentation
+        random, (low, high), scanned = (
+            np.random.default_rng(seed),
+            heights_in(scene, self.sizes),
+            self._zoom(scene),
+        )
+        zoom = max(min(scanned, self._largest_zoom), min(self.detail / low, 1))
+        linear = 2 ** random.uniform(*how.octaves) * _turn(number, how, random) if number else np.eye(2)
+        matrix, altered = place(scene, linear * zoom, LARGEST_VIEW * zoom / scanned, random)
+
+        def pixels() -> np.ndarray:
+            (image,) = self._images.get(scene, lambda: [Zoomer(scene.read()).source(zoom)[0]])
+            warped = warp(image, scene, matrix, altered)
+            return _retouched(warped, how, copy.deepcopy(random)) if number else warped
+
         return View(
+            altered,
             scene,
-            Pyramid(pixels),
-            objects[visible],
-            np.vstack([ignored, objects[~visible]]),
-            others,
-            low,
-            high,
-            share,
+            number,
+            zoom,
+            (low * zoom, high * zoom),
+            self.folds[scene],
+            self._groups[scene],
+            seed,
+            pixels,
         )
 
-    def _pixels(self, scene: Scene, zoom: float) -> np.ndarray:
-        pixels = self._cache.get(scene)
-        if pixels is None:
-            pixels = scene.read()
-            if zoom < 1:
-                pixels = _shrink(pixels, zoom)
-            with self._lock:
-                if pixels.nbytes <= self._room:
-                    self._cache[scene] = pixels
-                    self._room -= pixels.nbytes
-        return pixels
+
+def _random_keys(scenes: Sequence[Scene]) -> dict[Scene, list[float]]:
+    """What seeds each scene's views. Scenes of one size and the same boxes, as crops are, are numbered."""
+    keys, earlier = {}, Counter[tuple]()
+    for scene in scenes:
+        key = (scene.width, scene.height, *scene.objects.flat)
+        keys[scene] = [*key, earlier[key]] if earlier[key] else [*key]
+        earlier[key] += 1
+    return keys
 
 
-def _shrink(pixels: np.ndarray, zoom: float) -> np.ndarray:
-    height, width = pixels.shape[:2]
-    size = max(round(width * zoom), 1), max(round(height * zoom), 1)
-    return Pyramid(pixels).crops(np.array([[0, 0, width, height]]), *size)[0]
+def _turn(number: int, how: Augmentation, random: np.random.Generator) -> np.ndarray:
+    """A turned box is only an estimate, so most turns stay near a quarter turn, which keeps it exact."""
+    angle = random.uniform(-how.rotate, how.rotate)
+    if how.rotate >= 90 and random.random() < 0.6:
+        angle = float(np.clip(round(angle / 90) * 90 + random.uniform(-8, 8), -how.rotate, how.rotate))
+    cosine, sine = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    stretch = math.exp(random.uniform(-0.08, 0.08))
+    return np.array([[cosine, -sine], [sine, cosine]]) * (
+        -stretch if how.mirror and number % 2 else stretch,
+        1 / stretch,
+    )
 
 
-def _part(
-    pixels: np.ndarray, boxes: np.ndarray, count: int, area: float, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    size = np.array(pixels.shape[1::-1])
-    if size.prod() <= area:
-        return pixels, boxes
-    part = np.ceil(size * math.sqrt(area / size.prod()))
-    centre = size * random.random(2)
-    if count:
-        chosen = boxes[[random.integers(count)]]
-        part = np.minimum(np.maximum(part, np.ceil(1.5 * geometry.sizes(chosen)[0])), size)
-        centre = geometry.centres(chosen)[0] + (part - geometry.sizes(chosen)[0]) * random.uniform(
-            -0.4, 0.4, 2
+def place(
+    scene: Scene, linear: np.ndarray, largest: float, random: np.random.Generator
+) -> tuple[np.ndarray, Scene]:
+    """The affine map from the scene to a view with no side above `largest`, and the scene in that view."""
+    extent = np.array([scene.width, scene.height])
+    whole = np.sqrt(linear**2 @ extent**2)
+    size = np.clip(whole, 1, largest).round()
+    focus = (
+        geometry.centres(scene.objects)[random.integers(len(scene.objects))]
+        if len(scene.objects)
+        else extent * random.random(2)
+    )
+    spare = np.maximum(whole - size, 0) / 2
+    shift = size / 2 - linear @ extent / 2 - np.clip(linear @ (focus - extent / 2), -spare, spare)
+    width, height = size.astype(int).tolist()
+
+    def moved(boxes: np.ndarray) -> np.ndarray:
+        """A box turns with the ellipse inside it; its corners would make it far too loose."""
+        return geometry.around(
+            geometry.centres(boxes) @ linear.T + shift, np.sqrt(geometry.sizes(boxes) ** 2 @ linear.T**2)
         )
-    corner = np.clip(centre - part / 2, 0, size - part).astype(int)
-    return _cut(pixels, boxes, *corner, *(corner + part.astype(int)))
+
+    objects = moved(scene.objects)
+    visible = geometry.covered(objects, np.array([[0, 0, width, height]]))[:, 0] >= LEAST_VISIBLE
+    ignored = np.vstack([moved(scene.ignored), objects[~visible]])
+    objects = geometry.clip(objects[visible], width, height)
+    return np.column_stack([linear, shift]), dataclasses.replace(
+        scene,
+        width=width,
+        height=height,
+        objects=objects,
+        classes=scene.classes[visible],
+        ignored=ignored,
+        others=moved(scene.others),
+    )
 
 
-def _cut(
-    pixels: np.ndarray, boxes: np.ndarray, left: int, top: int, right: int, bottom: int
-) -> tuple[np.ndarray, np.ndarray]:
-    return pixels[top:bottom, left:right], boxes - (left, top, left, top)
+def warp(image: np.ndarray, scene: Scene, matrix: np.ndarray, view: Scene) -> np.ndarray:
+    """`image` is the scene's own, or one of its halvings."""
+    halved = 2 ** int(math.log2(scene.width / image.shape[1]))
+    source, unit = Zoomer(image).source(math.sqrt(abs(np.linalg.det(matrix[:, :2]))) * halved * (1 - 1e-9))
+    linear = matrix[:, :2] * (unit * halved)
+    from_centres = np.column_stack([linear, matrix[:, 2] + linear.sum(1) / 2 - 0.5])
+    return cv2.warpAffine(source, from_centres, (view.width, view.height), borderValue=(GREY,) * 3)
 
 
-def _reshape(
-    pixels: np.ndarray,
-    boxes: np.ndarray,
-    count: int,
-    low: float,
-    how: Augmentation,
-    random: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    if random.random() < how.shrink:  # small objects are blurrier than large ones made small by the pyramid
-        smallest = geometry.sizes(boxes[:count])[:, 1].min() if count else 3 * low
-        zoom = min(low / smallest, 1.0) ** math.sqrt(random.random())
-        shrunk = _shrink(pixels, zoom)
-        pixels, boxes = shrunk, boxes * np.tile(np.divide(shrunk.shape[1::-1], pixels.shape[1::-1]), 2)
-    height, width = pixels.shape[:2]
-    angle = math.radians(random.uniform(-how.rotate, how.rotate)) * (random.random() < 0.7)
-    stretch = math.exp(random.uniform(-0.05, 0.05))
-    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-    linear = turn * (stretch * (-1 if how.mirror and random.random() < 0.5 else 1), 1 / stretch)
-    size, middle = (width, height), np.array([width, height]) / 2
-    shift = middle - 0.5 - linear @ (middle - 0.5)  # OpenCV counts from the first pixel's centre
-    pixels = cv2.warpAffine(pixels, np.column_stack([linear, shift]), size, borderMode=cv2.BORDER_REPLICATE)
-    # A box turns with the ellipse inside it; its corners would make it far too loose.
-    extents = np.sqrt(geometry.sizes(boxes) ** 2 @ (linear**2).T)
-    boxes = geometry.around((geometry.centres(boxes) - middle) @ linear.T + middle, extents)
-    if count and random.random() < how.cut:
-        side, box = int(random.integers(4)), boxes[random.integers(count)]
-        edges = [0, 0, *size]
-        edges[side] = int(
-            np.clip(box[side] + (box[side - 2] - box[side]) * random.uniform(-0.05, 0.3), 0, size[side % 2])
-        )
-        if min(edges[2] - edges[0], edges[3] - edges[1]) >= 8:
-            pixels, boxes = _cut(pixels, boxes, *edges)
-    return pixels, boxes
-
-
-def _retouch(pixels: np.ndarray, how: Augmentation, random: np.random.Generator) -> np.ndarray:
-    """Another exposure, and at times no colour, or blur, noise or heavy compression."""
+def _retouched(pixels: np.ndarray, how: Augmentation, random: np.random.Generator) -> np.ndarray:
     levels = (np.arange(256)[:, None] / 255) ** math.exp(how.exposure * random.normal(0, 0.2))
-    levels = 0.5 + (levels - 0.5) * math.exp(how.exposure * random.normal(-0.05, 0.15))
-    levels = levels * np.exp(how.exposure * (random.normal(0, 0.08) + random.normal(0, 0.025, 3)))
+    levels = levels * np.exp(how.exposure * (random.normal(0, 0.1) + random.normal(0, 0.03, 3)))
     pixels = cv2.LUT(pixels, np.clip(levels * 255 + 0.5, 0, 255).astype(np.uint8)[None])
-    if random.random() < how.degrade:
-        kind = random.integers(3)
-        if kind == 0:
-            pixels = cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.5, 1.2))
-        elif kind == 1:
-            noise = random.standard_normal((61, 67, 1), np.float32) * random.uniform(2, 10)
-            tiled = np.tile(noise.astype(np.int16), (len(pixels) // 61 + 1, pixels.shape[1] // 67 + 1, 3))
-            pixels = cv2.add(pixels, tiled[: len(pixels), : pixels.shape[1]], dtype=cv2.CV_8U)
-        else:
-            packed = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(25, 70))])[1]
-            pixels = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+    if (chance := random.random()) < how.degrade / 2:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.5, 1.2))
+    elif chance < how.degrade:
+        packed = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(25, 70))])[1]
+        pixels = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
     if random.random() < how.grey:
         pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     return pixels

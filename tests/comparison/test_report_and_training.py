@@ -18,7 +18,7 @@ import detector
 from detector.cli import main
 from detector.io.labels.reading import read_dataset
 from detector.learning import trainer
-from detector.reports.comparison import _worst
+from detector.reports.comparison import _worst, write_comparison_report
 from detector.reports.comparison_plots import roc_plot
 from detector.scanning.boxes import iou
 
@@ -54,7 +54,19 @@ def test_the_report_ends_with_a_command_that_trains_the_winner(tmp_path, monkeyp
         "--features equalize+pca:components=12,haar:support=8+sigmoid --select 40 --window 16x16 --seed 3"
     )
     machine = "--classifier vcc:members=3:C=1 --kernel polynomial:degree=2"
-    assert run("compare", "my rings", "--report", "report", *choices.split(), *machine.split()) == 0
+    assert (
+        run(
+            "compare",
+            "my rings",
+            "--report",
+            "report",
+            *choices.split(),
+            *machine.split(),
+            "--detectors",
+            "0",
+        )
+        == 0
+    )
 
     page, metrics = (
         Path("report/index.html").read_text("utf-8"),
@@ -74,8 +86,9 @@ def test_the_report_ends_with_a_command_that_trains_the_winner(tmp_path, monkeyp
     for plot in ("roc", "speed"):
         assert ElementTree.parse(f"report/{plot}.svg").getroot().tag.endswith("svg")
 
-    planner = Mock(wraps=trainer.plan_for)
-    monkeypatch.setattr(trainer, "plan_for", planner)
+    assert metrics["runs"][0]["features"]
+    planner = Mock(wraps=trainer.recipe_for)
+    monkeypatch.setattr(trainer, "recipe_for", planner)
     assert run(*shlex.split(command)[1:]) == 0
     model, winner = detector.load("winner.safetensors"), metrics["runs"][0]
     stage = model.describe()["classes"][0]["stages"][-1]
@@ -83,8 +96,28 @@ def test_the_report_ends_with_a_command_that_trains_the_winner(tmp_path, monkeyp
     assert planner.call_args.args[3:7] == specs and command.endswith("--seed 3")
     steps = re.sub(r":[^+]*", "", winner["features"]) + "+columns" * bool(winner["select"])
     assert (stage["window"], stage["features"]) == ("16x16", steps)
-    assert len(model.describe()["classes"][0]["stages"]) == 2
+    assert len(model.describe()["classes"][0]["stages"]) == 1
     assert model.labels == (LABEL,) and finds_a_ring(model)
+
+
+def test_whole_detectors_pick_the_winner_and_their_figures_are_what_its_options_give(
+    tmp_path, monkeypatch, quick_training
+):
+    monkeypatch.setattr("detector.comparison.splitting._PIXELS_OF_TEST_NEGATIVES", 300 * 16 * 16)
+    training, test = shapes.scenes(8), shapes.scenes(6, first_seed=50)
+    comparison = detector.compare(
+        training, test=test, features="pixels", window=(16, 16), detectors=2, jobs=1
+    )
+    assert {each.setup.source for each in comparison.detectors} == {"pixels", "map learned"}
+    assert (
+        comparison.train_command("d", comparison.default)
+        == "detector train d --out winner.safetensors --label ring"
+    )
+    worst = comparison.detectors[-1]
+    model = detector.train(training, **comparison.train_options(worst.setup), jobs=1)
+    assert detector.evaluate(model, test, jobs=1).ap == pytest.approx(worst.ap.value)
+    assert comparison.winner == comparison.detectors[0].setup and comparison.detectors[0].gain.value >= 0
+    assert "Whole detectors" in write_comparison_report(comparison, tmp_path, "d", "").read_text("utf-8")
 
 
 @pytest.mark.parametrize("option", [["--select", "many"], ["--window", "19"], ["--features", "sift"]])
@@ -109,7 +142,9 @@ def test_the_winners_curve_lies_on_top_and_its_equal_shows_around_it():
     comparison = detector.compare(
         (windows, np.repeat([1, -1], 50)), features="pixels", kernel="linear,gaussian", jobs=1
     )
-    curves = dict(zip(comparison.names(), (result.figures for result in comparison.results), strict=True))
+    curves = dict(
+        zip(comparison.names()[:2], (result.figures for result in comparison.results), strict=False)
+    )
     winner, equal = roc_plot(curves).axes[0].lines
     np.testing.assert_array_equal(winner.get_ydata(), equal.get_ydata())
     assert winner.zorder > equal.zorder and winner.get_linewidth() < equal.get_linewidth()
@@ -136,10 +171,15 @@ KERNELS = ["gaussian", "polynomial:degree=2", "linear", "polynomial:degree=3"]
 def test_every_representation_and_classifier_trains_saves_loads_and_scans(features, classifier, tmp_path):
     turn = FEATURES.index(features) + CLASSIFIERS.index(classifier)
     options = {"kernel": KERNELS[turn % len(KERNELS)], "select": 8 if turn % 5 == 3 else None}
-    [stage] = trainer.plan_for(window=(20, 20), features=features, classifier=classifier, **options).stages
-    stages = (replace(stage, samples=500, rounds=1, passes=1),)
-    plan = replace(shapes.QUICK_PLAN, objects=12, template_samples=200, stages=stages)
-    model = trainer.train_to_plan(read_dataset(shapes.scenes(6)), ["ring"], plan, jobs=1)
+    recipe = shapes.quick_recipe(
+        window=(20, 20), features=features, classifier=classifier, feature_map="cells", **options
+    )
+    count = 1200 if options["select"] else 500  # eight features need more to tell a ring from a part of one
+    sampling = replace(recipe.stages[0].sampling, samples=(count, count))
+    stage = replace(recipe.stages[0], sampling=sampling, second_look=0)
+    proposer = replace(recipe.proposer, objects=12, samples=200)
+    recipe = replace(recipe, proposer=proposer, stages=(stage,), folds=1)
+    model = trainer.train_to_recipe(read_dataset(shapes.scenes(6)), ["ring"], recipe, jobs=1)
     model.save(tmp_path / "model.safetensors")
     loaded = detector.load(tmp_path / "model.safetensors")
     image = shapes.scene(99)[0]

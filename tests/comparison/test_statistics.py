@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from detector.comparison.statistics import fixed_rates, measure
 
@@ -43,3 +44,11 @@ def test_pairing_tells_a_small_steady_gap_from_noise():
 def test_only_rates_that_the_negatives_can_measure_are_reported():
     assert fixed_rates(5) == [0.1]
     assert fixed_rates(23_572) == [0.1, 0.01, 0.001, 0.0001]
+
+
+@pytest.mark.parametrize(("images", "is_real"), [(1, False), (2, False), (5, False), (6, True)])
+def test_a_few_images_prove_no_lead_however_large(images, is_real):
+    y, groups = np.repeat([1, -1], 60), np.r_[np.arange(60) % images, 100 + np.arange(60)]
+    perfect, wrong = measure([1.0 * y, -1.0 * y], y, groups)
+    assert (perfect.lead_over(wrong).low > 0) == is_real
+    assert perfect.resampled.p_value(wrong.resampled) == pytest.approx(binomtest(images, images).pvalue)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from detector import DetectorError
 from detector.evaluation.mistakes import UNLABELLED, false_alarms, misses
 from detector.evaluation.results import ClassResult
 from detector.io.dataset import Dataset, LabelledImage
+from detector.io.images import read_image
 from detector.io.labels.coco_writing import write_coco
+from detector.io.near_duplicates import fingerprint
 from detector.scanning.detections import Detections
 
 
@@ -132,3 +135,22 @@ def test_each_mistake_has_its_cause():
         "not found at any threshold",
         "found, but below the threshold",
     ]
+
+
+def test_an_object_that_is_found_under_another_class_says_so():
+    image = scene(red=[(4, 4, 16), (40, 4, 16)])
+    boxes, labels = [box(4, 4), box(40, 4), box(40, 4)], ["green", "green", "red"]
+    (green,) = detector.evaluate(SquareFinder(), [(image, boxes, labels)], labels="green").results
+    assert [(miss.xyxy[0], miss.cause) for miss in misses(green)] == [
+        (40, "not found at any threshold"),  # the red box there is right
+        (4, "found as red"),
+    ]
+
+
+def test_a_models_own_training_images_are_noticed():
+    photos = [read_image(path) for path in sorted(Path(__file__).parents[2].glob("data/samples/*.jpg"))]
+    model = SquareFinder()
+    model.training = {"fingerprints": [fingerprint(photo[::2, ::2]) for photo in photos[:1]]}
+    data = [(photo, [box(4, 4)] * 2, ["red", "green"]) for photo in photos]
+    assert "trained on 1 of these 4 images" in detector.evaluate(model, data).notes[0]
+    assert detector.evaluate(model, data[1:]).notes == []

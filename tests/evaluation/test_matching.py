@@ -69,14 +69,15 @@ def test_a_difficult_object_excuses_only_a_box_that_fits_it():
 )
 def test_the_best_threshold_as_shown_finds_the_same(right, wrong, shown):
     boxes = np.array([[0, 0, 9, 9], [20, 0, 29, 9]], float)
-    assert Curve([match(boxes, [right, wrong], boxes[:1])]).best_threshold_text() == shown
+    curve = Curve([match(boxes, [right, wrong], boxes[:1])])
+    assert threshold_text(curve.rounded(curve.best_threshold())) == shown
 
 
 def test_a_threshold_is_never_shown_as_0_or_1_unless_it_is():
     assert list(map(threshold_text, (0, 0.001, 0.456, 0.997, 1.0))) == [
         "0.00",
         "0.001",
-        "0.46",
+        "0.456",
         "0.997",
         "1.00",
     ]

@@ -41,6 +41,13 @@ def test_a_few_separable_detections_do_not_give_certainty():
     assert 0.7 < calibration(np.array(0.5)) < 0.9
 
 
+def test_a_weak_class_gets_a_threshold_that_finds_something():
+    hits = np.random.default_rng(0).random(400) < np.linspace(0.02, 0.2, 400)
+    matches = [image(score, hit) for score, hit in zip(np.linspace(-1, 0, 400), hits, strict=True)]
+    calibration = fit_logistic(matches)
+    assert choose_threshold(Curve(matches), calibration, []) < calibration(np.array(-0.2)) < 0.25
+
+
 def test_the_threshold_is_near_the_best_f1_and_rises_until_backgrounds_are_quiet(drawn):
     scores, hits, matches = drawn
     curve, truth = Curve(matches), Calibration(1.5, -1)

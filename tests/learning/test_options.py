@@ -8,34 +8,68 @@ import shapes
 
 import detector
 from detector.features.maps import GradientCells
-from detector.learning.options import plan_for
-from detector.learning.plan import Plan, StagePlan
+from detector.learning.options import recipe_for
 from detector.scanning.boxes import iou
 
 
+@pytest.mark.parametrize("feature_map", [None, "cells"])
 @pytest.mark.parametrize(
-    ("options", "changes"),
+    ("options", "changed"),
     [
-        ({}, {}),
-        ({"classifier": "vcc"}, {"classifier": "vcc"}),
-        ({"select": 30}, {"select": 30}),
-        ({"window": (24, 32)}, {"size": (24, 32)}),
-        ({"features": "haar"}, {"features": "haar", "padded": False}),
-        ({"kernel": "polynomial"}, {"kernel": "polynomial", "classifier": "svm"}),
+        ({"classifier": "vcc"}, {"classifier"}),
+        ({"select": 30}, {"select"}),
+        ({"kernel": "polynomial"}, {"kernel"}),
+        ({"window": (24, 32)}, {"features", "sampling", "carries"}),
+        ({"features": "haar"}, {"features", "sampling", "carries"}),
     ],
 )
-def test_an_option_leaves_the_rest_of_the_plan(options, changes):
-    assert plan_for(**options) == Plan(stages=(replace(StagePlan(), **changes),))
+def test_an_option_leaves_the_rest_of_the_recipe(feature_map, options, changed):
+    usual, recipe = recipe_for(feature_map=feature_map), recipe_for(feature_map=feature_map, **options)
+    (stage,) = recipe.stages
+    assert replace(recipe, stages=usual.stages, try_turns=usual.try_turns) == usual
+    assert (
+        set()
+        < {key for key, value in vars(usual.stages[0]).items() if getattr(stage, key) != value}
+        <= changed
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "features"),
+    [
+        ({"features": "hog", "window": (24, 24)}, "hog"),
+        (
+            {"features": "equalize+pca:components=20", "window": (16, 16), "select": 12},
+            "equalize+pca+columns",
+        ),
+        ({"select": 60}, "pooled+columns"),
+        ({"kernel": "polynomial:degree=2"}, "pooled"),
+    ],
+)
+def test_any_stage_follows_the_learned_map(quick_training, tmp_path, options, features):
+    detector.train(shapes.scenes(10, labels=("ring", "cross")), **options).save(tmp_path / "model")
+    model = detector.load(tmp_path / "model")
+    kind = model.describe()["classes"][0]
+    assert kind["map"] == "learned"
+    assert [(stage["features"], stage["classifier"]) for stage in kind["stages"]] == [
+        (features, "shared-kernel")
+    ]
+    for image, boxes, labels in shapes.scenes(3, first_seed=100, labels=("ring", "cross")):
+        found = model.detect(image, 0)[:2]
+        overlaps = iou(boxes, found.xyxy)
+        assert (overlaps.max(1) > 0.5).all() and found.labels[overlaps.argmax(1)].tolist() == labels
 
 
 def test_another_classifier_keeps_the_margin_the_refiner_and_the_second_pass(quick_training):
-    (component,) = detector.train(shapes.scenes(8), map="cells", classifier="vcc:members=2:C=1")._components
+    (component,) = detector.train(
+        shapes.scenes(8), map="cells", classifier="vcc:machine=svm:members=2:C=1"
+    )._components
     first, second = component.stages
-    assert [step.name for step in first.representation.steps] == [
+    assert [step.name for step in first.reader.representation.steps] == [
         "patches"
     ] and first.decision.name == "kernel"
-    assert first.window.width >= first.window.object_width + 2 * GradientCells.border + 6
-    assert first.refiner is not None and second.refiner is not None and second.mirrored
+    assert first.reader.window.width >= first.reader.window.object_width + 2 * GradientCells.border + 6
+    assert first.refiner is not None and second.refiner is not None and second.reader.mirrored
 
 
 @pytest.mark.parametrize(
@@ -50,7 +84,7 @@ def test_another_classifier_keeps_the_margin_the_refiner_and_the_second_pass(qui
         ({"classifier": "acc:folds=1"}, "2 or more"),
         ({"map": "sift"}, "No feature map"),
         ({"map": "learned+haar"}, r"learned\+cells"),
-        ({"map": "learned", "features": "hog"}, "--map cells"),
+        ({"select": 641}, "there are only 640"),
     ],
 )
 def test_a_bad_spec_fails_before_any_work(options, message):
@@ -69,10 +103,10 @@ def test_any_map_trains_and_is_recorded(spec, quick_training, tmp_path):
         assert (iou(boxes, model.detect(image, 0).xyxy[:2]).max(1) > 0.5).all()
 
 
-def test_the_real_default_plan_runs_to_its_end(tmp_path):
-    phases = set()
-    model = detector.train(shapes.scenes(10), map="cells", progress=lambda phase, *_: phases.add(phase))
-    assert {"ring: stage 1, round 2 of 2", "ring: held-out images", "ring: final fit"} <= phases
+def test_the_real_recipe_of_templates_runs_to_its_end(tmp_path):
+    shares = []
+    model = detector.train(shapes.scenes(10), map="cells", progress=lambda _, done, __: shares.append(done))
+    assert shares == sorted(shares) and shares[-1] == 100
     model.save(tmp_path / "model")
     model = detector.load(tmp_path / "model")
     assert [stage["classifier"] for stage in model.describe()["classes"][0]["stages"]] == ["nystroem"] * 2

@@ -1,28 +1,26 @@
 import functools
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import shapes
 from PIL import Image
 
 import detector
 from detector.cli import main
 from detector.io.dataset import Dataset, LabelledImage
-from detector.learning import shapes as window_shapes
-from detector.learning.plan import Augmentation
-from detector.learning.sampling import Samples, trusted
-from detector.learning.scenes import Scene, hold_out
-from detector.learning.views import Viewer
+from detector.learning import windows as window_shapes
+from detector.learning.scenes import Scene, deal_folds
 from detector.scanning.boxes import iou
-from detector.scanning.component import SizeRange
 
 pytestmark = pytest.mark.usefixtures("quick_training")
 
 
 @pytest.fixture(params=["learned", "cells"])
 def train(request):
-    """Both learners must pass the tests that take this."""
+    """Both proposers must pass the tests that take this."""
     return functools.partial(detector.train, map=request.param)
 
 
@@ -54,7 +52,7 @@ def write_coco(folder, scenes):
 
 def test_a_trained_model_finds_every_object_and_reports_held_out_figures(ring_model):
     assert_finds_all(ring_model, shapes.scenes(8, first_seed=100))
-    assert ring_model.training["held_out"]["ring"]["objects"] == 6
+    assert ring_model.training["held_out"]["ring"]["objects"] == 8
     assert ring_model.training["held_out"]["ring"]["ap"] > 0.9
 
 
@@ -96,12 +94,6 @@ def test_unlabelled_objects_are_still_found(train):
     assert_finds_all(train(half_labelled, partial_labels=True), shapes.scenes(4, first_seed=100))
 
 
-def test_confident_doubtful_negatives_are_dropped():
-    suspicion = np.array([-np.inf, 0.2, 1.4])
-    samples = Samples(np.zeros((3, 1)), np.full(3, -1), np.zeros((3, 4)), np.arange(3), suspicion)
-    assert trusted([(samples, np.array([0.5, 1.0, 1.5, -np.inf]))]).scenes.tolist() == [0, 1]
-
-
 def test_a_damaged_image_is_skipped_and_named(tmp_path, train):
     labels = write_coco(tmp_path, shapes.scenes(6))
     (tmp_path / "2.png").write_bytes((tmp_path / "2.png").read_bytes()[:400])
@@ -109,21 +101,6 @@ def test_a_damaged_image_is_skipped_and_named(tmp_path, train):
     assert ["2.png" in problem for problem in model.training["problems"]] == [True]
     model.save(tmp_path / "model")
     assert b"2.png" not in (tmp_path / "model").read_bytes()
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_boxes_follow_their_objects_through_augmentation(seed):
-    image = np.zeros((90, 140, 3), np.uint8)
-    y, x = np.mgrid[:90, :140] + 0.5
-    image[((x - 60) / 20) ** 2 + ((y - 42) / 11) ** 2 <= 1] = 255
-    scene = Scene(image, 140, 90, objects=np.array([[40.0, 31, 80, 53]]))
-    how = Augmentation(rotate=40, shrink=0.5, degrade=0)
-    view = Viewer(SizeRange(16), 16, 32, 0).view(scene, how, np.random.default_rng(seed))
-    grey = view.pyramid.region(0, 0, view.pyramid.width, view.pyramid.height, 1)[0, ..., 1].astype(int)
-    rows, columns = np.nonzero(grey > (grey.min() + grey.max()) / 2)
-    np.testing.assert_allclose(
-        view.objects[0], [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=1
-    )
 
 
 def test_window_shapes_follow_the_boxes():
@@ -135,11 +112,10 @@ def test_window_shapes_follow_the_boxes():
     np.testing.assert_allclose(window_shapes.choose_aspects(np.append(noise, 3)), [0], atol=0.05)
 
 
-def test_held_out_scenes_are_apart_from_the_rest():
-    scenes = [Scene("", 9, 9, objects=np.ones((index % 2, 4))) for index in range(40)]
-    learning, held = hold_out(scenes, 0.2, np.random.default_rng(0))
-    assert sorted(len(scene.objects) for scene in held) == [0] * 4 + [1] * 4
-    assert sorted(map(id, learning + held)) == sorted(map(id, scenes))
+def test_each_fold_gets_its_share_of_each_kind_of_scene():
+    scenes = [Scene("", 9, 9, np.ones((n % 2, 4)), classes=np.zeros(n % 2, int)) for n in range(40)]
+    dealt = Counter((len(scene.objects), fold) for scene, fold in deal_folds(scenes, 5).items())
+    assert len(dealt) == 10 and set(dealt.values()) == {4}
 
 
 @pytest.mark.parametrize(
@@ -182,19 +158,28 @@ def test_the_command_never_overwrites_the_labels(tmp_path, capsys):
     assert labels.read_bytes() == before
 
 
+@pytest.mark.parametrize("content", [b"", b"notes", safetensors.numpy.save({"weights": np.ones(3)})])
+def test_the_command_replaces_no_file_but_a_model(tmp_path, capsys, content):
+    (out := tmp_path / "other.safetensors").write_bytes(content)
+    assert run("train", write_coco(tmp_path, shapes.scenes(2)), "--out", out) == 2
+    assert "not a model" in capsys.readouterr().err and out.read_bytes() == content
+
+
 def test_an_interrupted_run_leaves_the_earlier_model(tmp_path, ring_model, monkeypatch):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
     out = tmp_path / "ring.safetensors"
     ring_model.save(out)
-    monkeypatch.setattr("detector.learning.joint.learner.fit_classifier", interrupt)
+    monkeypatch.setattr("detector.learning.stages.fit_outputs", interrupt)
     assert run("train", write_coco(tmp_path, shapes.scenes(3)), "--out", out) == 130
     assert detector.load(out).fingerprint == ring_model.fingerprint
 
 
 def test_exhaustive_scanning_finds_what_the_cascade_finds():
-    model = detector.train(shapes.scenes(12), features="pixels", kernel="gaussian", window=(12, 12))
+    model = detector.train(
+        shapes.scenes(12), map="cells", features="pixels", classifier="svm", window=(12, 12)
+    )
     for image, boxes, _ in shapes.scenes(2, first_seed=100):
         for exhaustive in (False, True):
             best = model.detect(image, threshold=0, exhaustive=exhaustive)[:2]

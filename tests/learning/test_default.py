@@ -1,4 +1,7 @@
 import dataclasses
+import os
+import subprocess
+import sys
 import warnings
 from unittest import mock
 
@@ -9,13 +12,15 @@ import pytest
 import shapes
 
 import detector
-from detector.learning import trainer
-from detector.learning.joint import choices, sizing
-from detector.learning.joint.maps import learned_map
-from detector.learning.joint.plan import JointPlan
-from detector.learning.joint.views import Viewer, _warped
-from detector.learning.scenes import Scene
+from detector.io.labels.reading import read_dataset
+from detector.learning import sizing, trainer, turning
+from detector.learning.learner import Learner
+from detector.learning.maps import learned_map
+from detector.learning.options import recipe_for
+from detector.learning.scenes import Scene, deal_folds
+from detector.learning.views import place, warp
 from detector.scanning.boxes import iou
+from detector.scanning.readers.pooling import Pooling
 
 BOTH = ("ring", "cross")
 
@@ -62,7 +67,7 @@ def test_size_limits_override_the_sizes_of_training(joint_model):
 )
 def test_sizes_are_relative_or_in_pixels_as_the_data_says(height_of, relative):
     scenes = [Scene("", side, side, np.array([[0, 0, 30, height_of(side)]])) for side in range(300, 900, 50)]
-    sizes = sizing.choose_sizes(scenes, JointPlan())
+    sizes = sizing.choose_sizes(scenes, False)
     low, high = sizes.for_image(3000, 3000)
     assert sizes.relative == relative and low < height_of(3000) < high < 4 * low
 
@@ -75,8 +80,8 @@ def test_exhaustive_scanning_finds_the_same_objects(joint_model):
 def test_any_estimator_can_score_the_candidates(quick_training, classifier):
     model = detector.train(shapes.scenes(10, labels=BOTH), classifier=classifier)
     (component,) = model._components
-    assert len(component.decisions.members) == 2 and component.refiner.any()
-    alone = detector.Detector([dataclasses.replace(component, linear_share=0)])
+    assert component.stages[0].decision.outputs == 2 and component.stages[0].refiner.any()
+    alone = detector.Detector([component.with_last_stage(carry=0)])
     assert_best_are_right(alone, shapes.scenes(3, first_seed=100, labels=BOTH))
 
 
@@ -89,9 +94,9 @@ def test_gradient_cells_and_a_hub_network_can_be_joined(quick_training, tmp_path
 
 
 def test_many_classes_share_linear_machines_and_stay_apart(quick_training, monkeypatch):
-    monkeypatch.setattr("detector.learning.joint.proposals.MOST_SCORERS", 1)
+    monkeypatch.setattr("detector.learning.cell_machines.MOST_SCORERS", 1)
     model = detector.train(shapes.scenes(10, labels=BOTH))
-    assert model._components[0].proposer.scorers.shape[1] == 1
+    assert model._components[0].proposer.machines.scorers.shape[1] == 1
     assert_best_are_right(model, shapes.scenes(3, first_seed=100, labels=BOTH))
 
 
@@ -109,45 +114,103 @@ def test_boxes_follow_their_objects_through_a_view(number):
     image[((x - 60) / 20) ** 2 + ((y - 42) / 11) ** 2 <= 1] = 255
     scene = Scene(image, 140, 90, objects=np.array([[40.0, 31, 80, 53]]), classes=np.array([0]))
     turn = cv2.getRotationMatrix2D((0, 0), 50 * number, 1)[:, :2] * ((-1) ** number, 1)
-    pixels, moved = _warped(scene, image, 0.4 + 0.3 * number, turn, np.random.default_rng(0))
+    matrix, moved = place(scene, (0.4 + 0.3 * number) * turn, 1024, np.random.default_rng(0))
+    pixels = warp(image, scene, matrix, moved)
     rows, columns = np.nonzero(pixels[..., 0] > 191)
     np.testing.assert_allclose(
         moved.objects[0], [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=1.2
     )
 
 
-def test_a_view_is_not_computed_again(monkeypatch):
-    image, boxes, _ = shapes.scene(7)
-    scene, plan = Scene(image, *image.shape[1::-1], boxes, classes=np.zeros(2, int)), JointPlan()
-    sizes = sizing.choose_sizes([scene], plan)
-    viewer = Viewer([learned_map()], sizes, sizing.choose_scales([scene], sizes, plan)[0], plan)
-    first = viewer.view(scene, 3, 0)
-    monkeypatch.setattr(learned_map(), "grids", None)
-    assert (
-        viewer.view(dataclasses.replace(scene, source=image.copy()), 3, 0).frames[0].grids[0]
-        is first.frames[0].grids[0]
-    )
+def test_scenes_of_one_size_and_box_are_altered_differently():
+    image, boxes, _ = shapes.scene(0)
+    scenes = [Scene(image, *image.shape[1::-1], boxes, classes=np.zeros(2, int)) for _ in range(5)]
+    views = Learner(scenes, ["ring"], recipe_for()).viewer.views
+    assert len({view.random for view in views}) == len(views)
 
 
-@pytest.mark.parametrize(("cells", "turns"), [(0.9, 0.7), (0.72, 0.9), (0.6, 0.6)])
-def test_validation_chooses_cells_and_advises_turns_only_for_a_clear_gain(monkeypatch, cells, turns):
-    def learn(scenes, labels, maps, plan, report):
-        calls.append(len(scenes))
-        return [part.name for part in maps], {
-            "a": {"ap": cells if len(maps) > 1 else turns if plan.rotate > 90 else 0.7}
-        }
+def test_a_view_is_not_computed_again(quick_training, monkeypatch):
+    first = detector.train(shapes.scenes(3))
+    monkeypatch.setattr(learned_map(), "grids", pytest.fail)
+    assert detector.train(shapes.scenes(3)).fingerprint == first.fingerprint
 
-    calls = []
-    monkeypatch.setattr(choices, "learn", learn)
-    monkeypatch.setattr(choices, "_verdicts", {})
-    scenes = [Scene(np.zeros((4, 4, 3), np.uint8), 4, 4, np.ones((2, 4)))] * 30
+
+@pytest.mark.parametrize(("turned", "gain"), [(0.9, 0.2), (0.72, 0), (0.6, 0)])
+def test_validation_advises_turns_only_for_a_clear_gain_and_only_once(monkeypatch, turned, gain):
+    def learn(self, report):
+        calls.append(len(self.scenes))
+        return None, {"a": {"ap": turned if self.recipe.augmentation.turns else 0.7}}
+
+    calls, image, boxes = [], np.zeros((40, 40, 3), np.uint8), np.array([[0, 0, 9.0, 9]] * 2)
+    monkeypatch.setattr(Learner, "learn", learn)
+    monkeypatch.setattr(turning, "_gains", {})
+    scenes = [Scene(image, 40, 40, boxes, classes=np.zeros(2, int)) for _ in range(30)]
     for count in (25, 30):
-        maps, _, verdict = choices.learn_with_choices(
-            scenes[:count], ["a"], [learned_map()], JointPlan(), print
-        )
-        assert maps == (["learned", "cells"] if cells == 0.9 else ["learned"])
-        assert verdict.turns == pytest.approx(0.2 if turns == 0.9 else 0)
-    assert calls == [20, 20, 20, 25, 30]
+        learner = Learner(scenes[:count], ["a"], recipe_for())
+        assert turning.gain_from_turns(learner, {"a": {"ap": 0.8}}, print) == pytest.approx(gain)
+    assert calls == [20, 20]
+
+
+def test_the_steps_can_be_called_alone_and_a_component_needs_no_stage(tmp_path):
+    data = trainer.prepare(read_dataset(shapes.scenes(10, labels=BOTH)), list(BOTH))
+    learner, tests = Learner(data.scenes, BOTH, shapes.quick_recipe()), shapes.scenes(3, 100, labels=BOTH)
+    draft = learner.proposer()
+    component, figures = learner.calibrate(draft)
+    detector.Detector([component]).save(tmp_path / "model")
+    assert not component.stages and min(own["ap"] for own in figures.values()) > 0.8
+    for exhaustive in (False, True):
+        assert_best_are_right(detector.load(tmp_path / "model"), tests, exhaustive=exhaustive)
+    staged = learner.calibrate(learner.stage(draft, learner.recipe.stages[0]))[0]
+    assert detector.Detector([staged]).fingerprint == detector.Detector([learner.learn()[0]]).fingerprint
+
+
+def test_pooled_features_of_any_boxes_tell_the_classes_apart():
+    data = trainer.prepare(read_dataset(shapes.scenes(4, labels=BOTH)), list(BOTH))
+    learner = Learner(data.scenes, BOTH, shapes.quick_recipe())
+    first, second = (
+        learner.proposing.pooled(learner.viewer, image, boxes, Pooling())
+        for image, boxes, _ in shapes.scenes(2, 100, labels=BOTH)
+    )
+    assert (first @ second.T).argmax(1).tolist() == [0, 1]
+
+
+def test_the_refiner_is_fitted_although_a_fold_holds_no_object(quick_training):
+    empty = [(shapes.scene(seed, labels=())[0], [], []) for seed in range(50, 54)]
+    model = detector.train(shapes.scenes(2) + shapes.scenes(2, 10, labels=("ring", "cross")) + empty)
+    assert model._components[0].stages[0].refiner.any()
+
+
+def frames_of(scene, count):
+    image, boxes, labels = scene
+    return [(np.roll(image, shift, 1), boxes + np.tile([shift, 0], 2), labels) for shift in range(count)]
+
+
+def test_near_duplicate_frames_stay_in_one_fold():
+    clips = [frames_of(scene, 3) for scene in shapes.scenes(5)]
+    data = trainer.prepare(read_dataset([frame for clip in clips for frame in clip]), ["ring"])
+    dealt = deal_folds(data.scenes, 4)
+    folds = np.reshape([dealt[scene] for scene in data.scenes], (5, 3))
+    assert (folds == folds[:, :1]).all() and len(np.unique(folds)) == 4 and not data.notes
+
+
+def test_the_figures_of_a_single_clip_say_what_they_hold_for(quick_training):
+    model = detector.train(2 * frames_of(shapes.scene(0), 4))
+    assert "only for more images of that scene" in model.training["advice"][0] and model.training["held_out"]
+
+
+def test_the_default_path_imports_no_compiler():
+    script = """if True:
+        import sys, numpy, detector
+        detector.load("face").detect(numpy.zeros((99, 99, 3), "uint8"))
+        assert not {"numba", "scipy", "sklearn"} & set(sys.modules)
+        import shapes, detector.cli.train, detector.learning.trainer
+        detector.learning.trainer.recipe_for = shapes.quick_recipe
+        detector.train(shapes.scenes(8)).detect(shapes.scene(0)[0])
+        assert "numba" not in sys.modules
+    """
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    )
 
 
 def test_the_length_of_a_run_is_announced_before_any_work():
@@ -174,8 +237,10 @@ def test_full_rotation_finds_objects_on_their_side(quick_training):
 
 
 def test_a_class_may_first_appear_after_the_images_of_the_trials(monkeypatch):
-    monkeypatch.setattr("detector.learning.joint.choices.TRIAL_SCENES", 3)
-    monkeypatch.setattr(trainer, "joint_plan_for", lambda *_: JointPlan(views=8, windows=800, centres=100))
+    monkeypatch.setattr("detector.learning.turning.TRIAL_SCENES", 3)
+    monkeypatch.setattr(
+        trainer, "recipe_for", lambda *_: dataclasses.replace(shapes.quick_recipe(), views=8, try_turns=True)
+    )
     scenes = [scene for label in ("cross", "ring") for scene in shapes.scenes(4, labels=(label,))]
     assert detector.train(scenes, labels="ring").labels == ("ring",)
     assert set(detector.train(scenes).labels) == {"ring", "cross"}

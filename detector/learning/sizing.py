@@ -1,15 +1,16 @@
-"""What the labelled boxes say about the sizes to search and the zooms to use."""
+"""What the labelled boxes say about the sizes to search, the zooms to use and crowding."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from detector.learning.joint.plan import JointPlan
 from detector.learning.scenes import Scene
 from detector.scanning import boxes as geometry
-from detector.scanning.joint.scales import LARGEST_ZOOM, Scales, Sizes
-from detector.scanning.stage import UNLIMITED
+from detector.scanning.neighbours import close_pairs
+from detector.scanning.sizes import Sizes
+from detector.scanning.suppression import RIVAL_OVERLAP, Suppression
+from detector.scanning.zooms import LARGEST_ZOOM, Scales
 
 BAND_OVERLAP = 1.2
 """Each zoom also looks for objects this much beyond its share of the sizes."""
@@ -17,23 +18,24 @@ BAND_OVERLAP = 1.2
 SMALL_ROOM = 1.2
 """New images will hold objects this much smaller than the small ones among a few labelled."""
 
+ZOOM_RATIO = 2.0
 CLEARLY_STEADIER = 0.85
 WINDOW_REACH = 3.2
 """The outer cells of a window lie a typical object's side over this from its centre."""
 
 
-def choose_sizes(scenes: Sequence[Scene], plan: JointPlan) -> Sizes:
+def choose_sizes(scenes: Sequence[Scene], turned: bool) -> Sizes:
     """Relative to the image, unless heights in pixels are clearly steadier. Crops say little of scale."""
     holders = [scene for scene in scenes if len(scene.objects)]
     whole = [scene for scene in holders if not scene.is_crop]
     heights = np.concatenate([geometry.sizes(scene.objects)[:, 1] for scene in whole or holders])
     if not whole:
-        return Sizes(0.7 * float(np.median(heights)), UNLIMITED)
+        return Sizes(0.7 * float(np.median(heights)))
     sides = np.concatenate([np.full(len(scene.objects), mean_side(scene)) for scene in whole])
     side = float(np.median([mean_side(scene) for scene in whole]))
     relative = bool(np.log(heights).std() >= CLEARLY_STEADIER * np.log(heights / sides).std())
     heights = heights * side / sides if relative else heights
-    if plan.rotate > 45:  # a turned object is as high as it was wide
+    if turned:
         shapes = np.vstack([geometry.sizes(scene.objects) for scene in whole])
         heights = np.concatenate([heights, heights * shapes[:, 0] / shapes[:, 1]])
     room = 1.2 + min(float(np.log(heights).std()), 0.5) / 2 + 2 / math.sqrt(len(heights) + 4)
@@ -41,8 +43,10 @@ def choose_sizes(scenes: Sequence[Scene], plan: JointPlan) -> Sizes:
     return Sizes(low, high, relative, side, float(sides.min()), float(sides.max()))
 
 
-def choose_scales(scenes: Sequence[Scene], sizes: Sizes, plan: JointPlan) -> tuple[Scales, float]:
-    """The scales, and the mean side of a typical object at its own zoom."""
+def choose_scales(
+    scenes: Sequence[Scene], sizes: Sizes, turned: bool, pixels: int, object_sides: tuple[float, float]
+) -> tuple[Scales, float]:
+    """The scales, and the mean side of a typical object at its own zoom. See `CellRecipe`."""
     holders = [scene for scene in scenes if len(scene.objects)]
     holders = [scene for scene in holders if not scene.is_crop] or holders
     shapes = np.vstack(
@@ -50,18 +54,16 @@ def choose_scales(scenes: Sequence[Scene], sizes: Sizes, plan: JointPlan) -> tup
     )
     sides = np.sqrt(shapes.prod(1))
     small = float(np.quantile(sides, 0.1)) / SMALL_ROOM
-    least, most = plan.object_sides
-    affordable = math.sqrt(plan.pixels) / float(np.median([mean_side(scene) for scene in holders]))
+    least, most = object_sides
+    affordable = math.sqrt(pixels) / float(np.median([mean_side(scene) for scene in holders]))
     zoom = min(most / small, max(affordable, least / 2 / small), LARGEST_ZOOM)
     # On a grid, the zoom survives a few more images, and so do the maps that were computed at it.
     reference = sizes.side if sizes.relative else 1.0
     zoom = 2 ** (math.floor(4 * math.log2(zoom * reference / 554.25) + 0.1) / 4) * 554.25 / reference
     start = max(small * zoom, least)
-    smallest, largest = start / BAND_OVERLAP, start * plan.zoom_ratio * BAND_OVERLAP
-    coarsest = largest * (1 if plan.rotate > 45 else float(np.median(shapes[:, 1] / sides)))
-    return Scales(sizes.low * zoom, coarsest, plan.zoom_ratio, smallest, largest), start * math.sqrt(
-        plan.zoom_ratio
-    )
+    smallest, largest = start / BAND_OVERLAP, start * ZOOM_RATIO * BAND_OVERLAP
+    coarsest = largest * (1 if turned else float(np.median(shapes[:, 1] / sides)))
+    return Scales(sizes.low * zoom, coarsest, ZOOM_RATIO, smallest, largest), start * math.sqrt(ZOOM_RATIO)
 
 
 def window_spacing(typical_side: float, stride: int) -> int:
@@ -70,3 +72,31 @@ def window_spacing(typical_side: float, stride: int) -> int:
 
 def mean_side(scene: Scene) -> float:
     return math.sqrt(scene.width * scene.height)
+
+
+def choose_suppression(scenes: Sequence[Scene]) -> Suppression:
+    """Limits on overlap and on nesting that nearly all the labelled objects of a class stay under."""
+    overlaps, nestings = [np.zeros(1)], [np.zeros(1)]
+    for objects in (
+        scene.objects[scene.classes == kind] for scene in scenes for kind in np.unique(scene.classes)
+    ):
+        objects = objects[np.argsort(objects[:, 0])[:500]]
+        apart = 1 - np.eye(len(objects))
+        overlaps.append((geometry.iou(objects, objects) * apart).max(1))
+        nestings.append((geometry.covered(objects, objects) * apart).max(1))
+    overlap, nesting = (float(np.quantile(np.concatenate(values), 0.97)) for values in (overlaps, nestings))
+    return Suppression(
+        min(max(overlap + 0.05, 0.3), 0.6), min(max(nesting + 0.1, 0.65), 1.0), _are_exclusive(scenes)
+    )
+
+
+def _are_exclusive(scenes: Sequence[Scene]) -> bool:
+    """False if the labels often put some class on the same box as another."""
+    shared = [np.zeros(0, int)]
+    for scene in scenes:
+        first, second, _ = close_pairs(scene.objects, scene.objects, geometry.iou, RIVAL_OVERLAP)
+        shared.append(scene.classes[first[scene.classes[first] != scene.classes[second]]])
+    counts = np.bincount(np.concatenate([scene.classes for scene in scenes]))
+    return len(counts) > 1 and bool(
+        (np.bincount(np.concatenate(shared), minlength=len(counts)) <= 0.1 * counts + 1).all()
+    )

@@ -1,21 +1,23 @@
 """Reducing the maps' grids to one layer, by the principal components of the user's own images."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import scipy.linalg
 
 from detector.features.layers import Layer, normalised
-from detector.learning.joint.plan import JointPlan
-from detector.learning.joint.views import View
+from detector.learning.frames import Frame
+from detector.learning.views import View
 from detector.scanning import boxes as geometry
 
 POINTS = 6_000
 SHARE_ON_OBJECTS = 0.7
 
 
-def fit_layer(views: Sequence[View], strides: Sequence[int], plan: JointPlan) -> Layer:
-    samples = [sample for view in views for sample in _sample(view, strides, POINTS / len(views))]
+def fit_layer(
+    frames: Mapping[View, list[Frame]], strides: Sequence[int], channels: int, whitening: float
+) -> Layer:
+    samples = [part for view in frames for part in _sample(view, frames[view], strides, POINTS / len(frames))]
     parts = [normalised(np.concatenate(column)) for column in zip(*samples, strict=True)]
     # Each grid counts alike, however much it varies.
     scales = np.concatenate([np.full(part.shape[1], (part.var(0).sum() + 1e-4) ** -0.5) for part in parts])
@@ -23,8 +25,8 @@ def fit_layer(views: Sequence[View], strides: Sequence[int], plan: JointPlan) ->
     mean = vectors.mean(0)
     vectors -= mean
     variances, axes = scipy.linalg.eigh(vectors.T @ vectors / len(vectors), driver="evd")
-    variances, axes = np.maximum(variances[-plan.channels :], 1e-4), axes[:, -plan.channels :]
-    axes = axes / variances ** (plan.whitening / 2) / np.sqrt((variances ** (1 - plan.whitening)).sum())
+    variances, axes = np.maximum(variances[-channels:], 1e-4), axes[:, -channels:]
+    axes = axes / variances ** (whitening / 2) / np.sqrt((variances ** (1 - whitening)).sum())
     ends = np.cumsum([part.shape[1] for part in parts])[:-1]
     pieces = zip(np.split(axes, ends), np.split(scales, ends), np.split(mean, ends), strict=True)
     matrices = [np.vstack([piece * scale[:, None], -centre @ piece]) for piece, scale, centre in pieces]
@@ -33,14 +35,13 @@ def fit_layer(views: Sequence[View], strides: Sequence[int], plan: JointPlan) ->
     )
 
 
-def _sample(view: View, strides: Sequence[int], wanted: float) -> list[list[np.ndarray]]:
+def _sample(view: View, frames: list[Frame], strides: Sequence[int], wanted: float) -> list[list[np.ndarray]]:
     """For each frame, each grid's vectors at the same points, most of them on objects."""
     random, scene, samples = np.random.default_rng(view.random), view.scene, []
-    count = int(np.ceil(wanted / len(view.frames)))
-    for frame in view.frames:
+    count = int(np.ceil(wanted / len(frames)))
+    for frame in frames:
         boxes = np.tile([0.0, 0, scene.width, scene.height], (count, 1))
-        sides = np.sqrt(geometry.sizes(scene.objects).prod(1)) / frame.tile.step.mean()
-        own = np.flatnonzero((sides >= frame.zoom.smallest) & (sides <= frame.zoom.largest))
+        own = np.flatnonzero(frame.answers_for(scene.objects))
         if len(own):
             on_objects = int(SHARE_ON_OBJECTS * count)
             odds = 1 / np.bincount(scene.classes)[scene.classes[own]]

@@ -1,1 +1,0 @@
-"""Learning all classes together, as convex problems on a frozen feature map."""
