@@ -16,9 +16,8 @@ from detector.base.errors import DetectorError
 from detector.base.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from detector.batch.job import Job, Outcome
+    from detector.batch.job import Job, Outcome, Workers
     from detector.batch.tasks import Task
-    from detector.batch.workers import Workers
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_CHECKS = 2
@@ -37,11 +36,13 @@ def cluster_backend(address: str | None, progress: Progress = silent) -> Iterato
 
 
 @contextmanager
-def cluster_workers(job: "Job", address: str, progress: Progress = silent) -> Iterator["Workers"]:
+def cluster_workers(
+    job: "Job", address: str, is_live: bool, progress: Progress = silent
+) -> Iterator["Workers"]:
     """The cluster's workers. Each is sent the job, with its model, once, also if it joins later."""
     with _connected(address, progress) as client:
         from detector.batch.plugin import JobPlugin, run_task
-        from detector.batch.workers import Started, in_order
+        from detector.batch.remote import TASKS_AHEAD, Started, hand_out
 
         name = f"detector-{uuid.uuid4().hex}"
         try:
@@ -53,6 +54,7 @@ def cluster_workers(job: "Job", address: str, progress: Progress = silent) -> It
             ) from error
         numbers = itertools.count()
         threads = _thread_count(client)
+        ahead = 1 if is_live else TASKS_AHEAD  # live results must not be late
 
         def start(task: "Task") -> Any:
             nonlocal threads
@@ -65,7 +67,7 @@ def cluster_workers(job: "Job", address: str, progress: Progress = silent) -> It
             return Started(future.done, lambda: _outcome(client, future, task, progress))
 
         try:
-            yield lambda tasks, ahead: in_order(tasks, start, lambda: 2 * threads * ahead)
+            yield lambda tasks: hand_out(tasks, start, lambda: 2 * threads * ahead)
         finally:
             if client.status == "running":
                 with suppress(OSError):

@@ -2,14 +2,17 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
+from detector.base.errors import DetectorWarning
 from detector.batch import memory
 from detector.batch.outputs import Outputs
 from detector.batch.tasks import Task
@@ -20,7 +23,8 @@ from detector.io.results.result import Result, as_detections, rounded
 from detector.io.unreadable import UnreadableError
 from detector.scanning.boxes import clip, sizes
 from detector.scanning.detections import Detections
-from detector.tracking.association import WEAK_SHARE
+from detector.scanning.turns import scan_turns
+from detector.tracking.association import WEAK_SHARE, least_scores
 
 if TYPE_CHECKING:
     from detector.model import Detector
@@ -37,11 +41,13 @@ class Outcome:
 
     Attributes:
         found: the detections of a page or frame. They are still to be tracked, so weak ones are among them.
+        bare: those that a blurred copy leaves as they are: the doubtful ones, and those that are spared.
         notes: the warnings that a worker in another process has raised.
     """
 
     result: Result
     found: Detections | None = None
+    bare: Detections | None = None
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -49,11 +55,20 @@ class Outcome:
         return cls(Result(task.source.name, task.frame, task.time, error=cause))
 
 
+Done = tuple[Task, Outcome]
+
+Workers = Callable[[Iterable[Task]], Iterator[Done]]
+"""Does tasks, and gives them back in the same order."""
+
+
 @dataclass(frozen=True)
 class Tracking:
-    """For each class, the lowest score that starts a track, and the lowest that is reported on one."""
+    """For each class, the lowest score that starts a track, and the lowest that is reported on one.
 
-    starts: Mapping[str, float]
+    `starts` is None if saved boxes bring their ids.
+    """
+
+    starts: Mapping[str, float] | None
     reported: Mapping[str, float]
 
 
@@ -64,6 +79,8 @@ class Job:
     Attributes:
         model: None if every task brings its saved boxes.
         thresholds: the classes to report, each with its lowest score.
+        follows_saved_ids: hiding links saved boxes by their ids, and not by their motion.
+        seeks_doubts: look for weak detections in photos too, for a review.
         home: the folder from which relative paths start, since a cluster's workers stand elsewhere.
     """
 
@@ -77,6 +94,8 @@ class Job:
     max_pixels: int = DEFAULT_MAX_PIXELS
     tracking: Tracking | None = None
     outputs: Outputs = field(default_factory=Outputs)
+    follows_saved_ids: bool = False
+    seeks_doubts: bool = False
     home: str = ""
 
     def __call__(self, task: Task, reserving: Reserving = memory.reserving) -> Outcome:
@@ -93,41 +112,60 @@ class Job:
         except MemoryError:
             return Outcome.failed(task, "there is not enough memory for it")
 
+    def try_out(self) -> Detections:
+        """What is found in a blank image. This loads all that detection needs."""
+        with warnings.catch_warnings(action="ignore", category=DetectorWarning):
+            return self.model.detect(np.zeros((64, 64, 3), np.uint8)) if self.model else Detections.empty()
+
     def _do_still(self, task: Task, reserving: Reserving) -> Outcome:
-        path = os.path.join(self.home, task.source.name)  # noqa: PTH118 - a Path would intern each name
-        scale = self.model.finest_scale(self.min_size) if self.model and self.min_size else 1.0
+        name = os.path.join(self.home, task.source.name)  # noqa: PTH118 - a Path would intern each name
+        path = name if task.content is None else task.content
         with (
             open_image(path, self.max_pixels) as file,
             reserving(min(math.prod(file.size()), self.max_pixels)),
         ):
+            scale = self.model.finest_scale(self.min_size, file.size()) if self.model and self.min_size else 1
             picture = file.read(scale=scale)
             found = self._find(task, picture)
+            is_doubt = (found.scores < least_scores(found, self.thresholds)) & self.seeks_doubts
             if self.tracking and found.tracks is None:
-                found = replace(found, tracks=np.arange(len(found)) + 1)
+                found = replace(found, tracks=np.where(is_doubt, -1, np.cumsum(~is_doubt)))
+            is_bare = is_doubt | self.outputs.spares(found)
+            found, bare = found[~is_bare], found[is_bare] if self.seeks_doubts else None
             # Decoding again, rather than detecting at full size, keeps the boxes the same with and without.
             if picture.reduction > 1 and (self.outputs.copies or (self.outputs.crops and len(found))):
                 with open_image(path, self.max_pixels) as again:
                     picture = again.read()
             self.outputs.write_crops(task, picture, found, self.home)
-            self.outputs.write_copies(task.source, picture, found, self.home)
-            return Outcome(replace(_result(task, picture), found=rounded(found)))
+            result = replace(_result(task, picture), found=rounded(found))
+            for copy in self.outputs.copies:
+                self.outputs.write_copy(copy, task, picture, result, self.home)
+            return Outcome(result, bare=bare)
 
     def _find(self, task: Task, picture: Picture) -> Detections:
         if self.model is None:
             return self._saved(task, picture)
-        is_moving = task.time is not None
-        is_followed = (self.tracking and task.frame is not None) or (self.outputs.hides and is_moving)
-        share = WEAK_SHARE if is_followed else 1
+        is_followed = (self.tracking and task.frame is not None) or (self.outputs.hides and task.is_in_film)
+        share = WEAK_SHARE if is_followed or self.seeks_doubts else 1
         pixels = _with_square_pixels(picture)
-        found = self.model.detect(
-            pixels,
+        find = partial(
+            self.model.detect,
             threshold={label: share * least for label, least in self.thresholds.items()},
             min_size=self.min_size and self.min_size / picture.reduction,
             max_size=self.max_size and self.max_size / picture.reduction,
             exhaustive=self.exhaustive,
             labels=list(self.thresholds),
-            turns=self.turns or (self.outputs.hides and not is_moving),
         )
+        if self.outputs.hides and task.is_in_film and not self.turns:
+            # A false alarm blurs seconds of video, so the rarer turns need the class's usual threshold.
+            usual = self.model.thresholds
+            sure = {
+                label: max(least, min(usual[label], least / WEAK_SHARE))
+                for label, least in self.thresholds.items()
+            }
+            found = scan_turns(pixels, find, partial(find, threshold=sure))
+        else:
+            found = find(pixels, turns=self.turns or self.outputs.hides)
         zoom = np.array([picture.width, picture.height]) / pixels.shape[1::-1]
         if (zoom == 1).all():
             return found
@@ -148,6 +186,11 @@ class Job:
         )
         found = replace(found, xyxy=clip(found.xyxy, picture.width, picture.height))
         return found[(sizes(found.xyxy) > 0).all(1)]
+
+
+def without_guesses(result: Result) -> Result:
+    """Hiding adds boxes with the score 0 where nothing was detected. They count for nothing."""
+    return replace(result, found=[found for found in result.found if found.score])
 
 
 def _result(task: Task, picture: Picture) -> Result:

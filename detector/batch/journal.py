@@ -1,23 +1,24 @@
-"""A results file that grows line by line, and from which a broken run carries on.
+"""A results file that grows line by line, and from which a broken run carries on."""
 
-A hidden file beside it holds the run's settings on its first line, and then a stamp of each input's size
-and time of change, by which a resumed run knows the inputs that have been replaced.
-"""
-
-import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 from detector.base.errors import DetectorError
-from detector.batch.sources import LiveSources, Source, Sources
+from detector.batch.sources import Source, Sources
 from detector.io.atomic import appending, replacing, write_atomically
 from detector.io.ownership import growing_own
 from detector.io.results.lines import LineFormat
 from detector.io.results.result import Result, Sink
+from detector.io.stamps import Stamps, key_of, read_settings, settings_path, stamp_line, stamp_of
+
+_SAME_MODEL = (
+    ". To go on, give --model the file that it began with. The shipped weights may change with an upgrade, "
+    "and those of an earlier release are in its folder models/"
+)
 
 
 class Journal:
@@ -28,15 +29,19 @@ class Journal:
     """
 
     def __init__(
-        self, path: Path, format: LineFormat, settings: Mapping[str, object], sources: Sources | LiveSources
+        self, path: Path, format: LineFormat, settings: Mapping[str, object], sources: Sources
     ) -> None:
         self._path, self._format, self._sources = path, format, sources
         self._settings = json.loads(json.dumps(settings))
-        self._settings_path = path.with_name(f".{path.name}.settings")
+        self._settings_path = settings_path(path)
         self.outdated: list[Source] = []
         self._cut = 0
         self._cut_off: list[tuple[Source, int]] = []
         self._is_listed: dict[str, bool] = {}
+
+    @property
+    def is_resumed(self) -> bool:
+        return bool(self._is_listed)
 
     def is_started(self) -> bool:
         """Whether the file holds more than a header."""
@@ -52,6 +57,15 @@ class Journal:
             whole_files: a file cannot be carried on from its middle.
             is_complete: says whether a result's copies and crops exist.
         """
+        self._plan(whole_files, is_complete)
+        # Ids run on through a video's numbered frames, so they are done again together.
+        if broken := {source.first for source, _ in self.to_do()} - {None}:
+            self._plan(
+                whole_files, lambda source, result: source.first not in broken and is_complete(source, result)
+            )
+
+    def _plan(self, whole_files: bool, is_complete: Callable[[Source, Result], bool]) -> None:
+        self.outdated = []
         stamps, written = self._read_stamps(), self._path.stat().st_mtime_ns
         self._is_listed = dict.fromkeys((source.name for source in self._sources), False)
         self._cut = len(self._format.header)
@@ -92,6 +106,10 @@ class Journal:
         yield from self._cut_off
         yield from ((source, 0) for source in self._sources if not self._is_listed.get(source.name))
 
+    def to_do(self) -> Iterator[tuple[Source, int]]:
+        """As `pending`, after those that are `outdated`."""
+        return chain(((source, 0) for source in self.outdated), self.pending())
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Cut the file back to what is kept."""
@@ -100,14 +118,14 @@ class Journal:
             with appending(self._path) as write:
                 if self._path.is_file():
                     os.truncate(self._path, self._cut)
-                if not self._is_listed:
+                if not self.is_resumed:
                     write_atomically(self._settings_path, json.dumps(self._settings).encode())
                     write(self._format.header)
             yield
 
     def revise(self, results: Iterable[Result], tag: str) -> None:
         """Put the new results of the `outdated` inputs in the place of their old ones."""
-        stamps = {source.name: _stamp_line(source.name) for source in self.outdated}
+        stamps = {source.name: stamp_line(source.name) for source in self.outdated}
         new = groupby(results, lambda result: result.image)
         with (
             replacing(os.path.realpath(self._path), tag=tag) as draft,
@@ -128,13 +146,13 @@ class Journal:
             write(b"".join(stamps.values()))
 
     def kept(self) -> Iterator[Result]:
-        return (result for _, result in (self._read() if self._is_listed else ()))
+        return (result for _, result in (self._read() if self.is_resumed else ()))
 
     def stamped_pending(self) -> Iterator[tuple[Source, int]]:
         """As `pending`. Each input is stamped just before it is read."""
         with appending(self._settings_path) as write:
             for source, start in self.pending():
-                write(_stamp_line(source.name))
+                write(stamp_line(source.name))
                 yield source, start
 
     @contextmanager
@@ -151,36 +169,23 @@ class Journal:
             except ValueError as error:
                 raise self._refusal("one of its lines is damaged") from error
 
-    def _read_stamps(self) -> dict[bytes, bytes]:
+    def _read_stamps(self) -> Stamps:
         """Refuses a file that was made with other settings."""
+        first, stamps = read_settings(self._path)
         try:
-            first, *lines = self._settings_path.read_bytes().split(b"\n")
             earlier = dict(json.loads(first))
-        except (OSError, ValueError, TypeError) as error:
+        except (ValueError, TypeError) as error:
             raise self._refusal(f"{self._settings_path}, which says how it was made, is missing") from error
         for name, value in self._settings.items():
             if earlier.get(name) != value:
-                raise self._refusal(f"it was made with another {name}")
-        return {line.partition(b" ")[0]: line for line in lines}
+                raise self._refusal(f"it was made with another {name}{_SAME_MODEL * (name == 'model')}")
+        return stamps
 
     def _refusal(self, cause: str) -> DetectorError:
         return DetectorError(f"Cannot resume {self._path}: {cause}. Leave out --resume to start again.")
 
 
-def _stamp_line(name: str) -> bytes:
-    """The line break comes first, so that a line which a kill cut spoils no later one."""
-    try:
-        status = os.stat(name)  # noqa: PTH116 - a Path would intern each of a million names
-    except (OSError, ValueError):
-        return b""
-    key = hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
-    return f"\n{key} {status.st_size:x} {status.st_mtime_ns:x}".encode()
-
-
-def _has_changed(name: str, stamps: dict[bytes, bytes], written: int) -> bool:
+def _has_changed(name: str, stamps: Stamps, written: int) -> bool:
     """Version 0.1 kept no stamps, so an input without one has changed if it is newer than the results."""
-    now = _stamp_line(name).strip()
-    if not now:
-        return False
-    then = stamps.get(now.partition(b" ")[0])
-    return now != then if then else int(now.split()[-1], 16) > written
+    now, then = stamp_of(name), stamps.get(key_of(name))
+    return bool(now) and (now != then if then else int(now.split()[-1], 16) > written)

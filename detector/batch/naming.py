@@ -8,7 +8,7 @@ import sys
 from detector.batch.sources import Source
 from detector.io.video import is_video, writable_name
 
-CROP_ENDING = re.compile(r"(-frame\d+)?-\d+-[\w-]+\.(jpg|png)")
+CROP_ENDING = re.compile(r"(-frame(?P<frame>\d+))?-\d+-(?P<word>[\w-]+)\.(jpg|png)")
 
 _LONGEST_NAME = 160  # bytes, which with the rest stays under the 255 that file systems allow
 _LONGEST_LABEL = 48
@@ -21,9 +21,12 @@ def copy_name(source: Source) -> str:
 def crop_name(source: Source, frame: int | None, rank: int, label: str, suffix: str) -> str:
     """Such as `a/b.jpg-1-face.jpg`. The input's own suffix keeps `b.jpg` and `b.png` apart."""
     where = "" if frame is None else f"-frame{frame:06d}"
+    return f"{crop_stem(source)}{where}-{rank}-{crop_word(label)}{suffix}"
+
+
+def crop_word(label: str) -> str:
     label = label.encode(sys.getfilesystemencoding(), "replace").decode(sys.getfilesystemencoding())
-    word = _cut(re.sub(r"[^\w-]+", "_", label), _LONGEST_LABEL) or "_"
-    return f"{crop_stem(source)}{where}-{rank}-{word}{suffix}"
+    return _cut(re.sub(r"[^\w-]+", "_", label), _LONGEST_LABEL) or "_"
 
 
 def crop_stem(source: Source) -> str:

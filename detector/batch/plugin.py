@@ -8,7 +8,7 @@ from distributed import WorkerPlugin, get_worker
 from detector.base.cores import limit_library_threads
 from detector.base.errors import DetectorError
 from detector.batch.job import Job, Outcome
-from detector.batch.notes import gather_notes, with_notes
+from detector.batch.remote import gather_notes, with_notes
 from detector.batch.tasks import Task
 
 

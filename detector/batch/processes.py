@@ -11,26 +11,26 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from detector.base.errors import DetectorError
-from detector.batch.job import Job, Outcome, Reserving
+from detector.batch.job import Done, Job, Outcome, Reserving
 from detector.batch.memory import pixel_budget
-from detector.batch.notes import gather_notes, with_notes
+from detector.batch.remote import TASKS_AHEAD, Started, gather_notes, hand_out, with_notes
 from detector.batch.tasks import Task
-from detector.batch.workers import Started
 
 # A fork starts at once and shares the loaded model, but is safe only on Linux.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 _TRIES_TO_START = 3
+_PARCEL = 4  # tasks that are sent together, since sending costs a tenth of searching a small photo
 _DIED = "its worker died; the file may be damaged, or too large for this machine's memory"
 
 _worker: tuple[Job, Reserving]
@@ -38,33 +38,40 @@ _worker: tuple[Job, Reserving]
 
 @dataclass(eq=False)
 class _Ticket:
+    """`future` is that of the task's parcel, once it has been sent, and `place` is its place there."""
+
     task: Task
-    future: Future[Outcome]
+    future: Future[list[Outcome]] = field(default_factory=Future)
+    place: int = 0
 
 
 class ProcessPool:
-    """`size` workers, which start with the second task."""
+    """`size` workers, which start with the first task."""
 
     def __init__(self, job: Job, size: int) -> None:
         self._job, self._size = job, size
         self._pool: ProcessPoolExecutor | None = None
         self._open: list[_Ticket] = []
+        self._unsent: list[_Ticket] = []
         self._others = set(multiprocessing.active_children())
         self._cleanup = ExitStack()
-        self._is_warm = False
+        job.try_out()  # so that the model warms up once, and not in each fork
 
-    def start(self, task: Task) -> Started:
-        if not self._is_warm:  # so that the model warms up once, and not in each fork
-            self._is_warm, first = True, self._job(task)
-            return Started(lambda: True, lambda: first)
-        ticket = _Ticket(task, self._submit(_do, task))
-        self._open.append(ticket)
+    def do(self, tasks: Iterable[Task]) -> Iterator[Done]:
+        return hand_out(tasks, self._start, lambda: self._size * TASKS_AHEAD)
+
+    def _start(self, task: Task) -> Started:
+        self._unsent.append(ticket := _Ticket(task))
+        if len(self._unsent) == _PARCEL:
+            self._send()
 
         def outcome() -> Outcome:
+            if ticket in self._unsent:
+                self._send()
             if _is_broken(ticket.future):
                 self._recover()
             self._open.remove(ticket)
-            return ticket.future.result()
+            return ticket.future.result()[ticket.place]
 
         return Started(lambda: ticket.future.done(), outcome)
 
@@ -77,16 +84,22 @@ class ProcessPool:
         self._pool = None
         self._cleanup.close()
 
+    def _send(self) -> None:
+        future = self._submit(_do, [ticket.task for ticket in self._unsent])
+        for place, ticket in enumerate(self._unsent):
+            ticket.future, ticket.place = future, place
+        self._open, self._unsent = self._open + self._unsent, []
+
     def _recover(self) -> None:
         self.close()
         for ticket in self._open:
             if not ticket.future.done() or _is_broken(ticket.future):
                 self._require_a_pool()
-                ticket.future = self._submit(_do, ticket.task)
+                ticket.future, ticket.place = self._submit(_do, [ticket.task]), 0
                 if _is_broken(ticket.future):
                     self.close()
                     ticket.future = Future()
-                    ticket.future.set_result(Outcome.failed(ticket.task, _DIED))
+                    ticket.future.set_result([Outcome.failed(ticket.task, _DIED)])
 
     def _require_a_pool(self) -> None:
         """One that answers, so that a death at the start is not blamed on a file."""
@@ -145,12 +158,12 @@ def _prepare(job: Job | Path, large: int, one_at_a_time: Any) -> None:
     _worker = job, lambda pixels: one_at_a_time if pixels > large else nullcontext()
 
 
-def _do(task: Task) -> Outcome:
+def _do(tasks: list[Task]) -> list[Outcome]:
     job, reserving = _worker
     with suppress(SystemExit):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # by an exception, which removes temporary files
         try:
-            return with_notes(job(task, reserving))
+            return [with_notes(job(task, reserving)) for task in tasks]
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os._exit(1)  # the pool's own loop would catch the exception and carry on

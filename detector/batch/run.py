@@ -2,21 +2,22 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from detector.base.progress import Progress, silent
 from detector.batch import events, safety
 from detector.batch.events import EventLog
-from detector.batch.job import Job
+from detector.batch.job import Done, Job, Workers, without_guesses
 from detector.batch.journal import Journal
 from detector.batch.label_folders import LabelFolder
 from detector.batch.sequences import finished
-from detector.batch.sources import LiveSources, Source, Sources
+from detector.batch.sources import Source, Sources
 from detector.batch.tasks import Splitter
-from detector.batch.workers import TASKS_AHEAD, Workers, local_workers
+from detector.batch.workers import local_workers
 from detector.io.ownership import locked, refuse_foreign
 from detector.io.results.cells import encode_rows
 from detector.io.results.formats import Destination, Document, Lines, PerInput
@@ -24,6 +25,14 @@ from detector.io.results.result import Contents, Result, Sink
 from detector.io.results.whole import writing_counts
 
 _UNDER_LOCK = "locked"  # the tag of the temporary file of an output that no other run can be writing
+
+
+class Review(Protocol):
+    """A file that is made from the pictures as well as the results."""
+
+    path: Path
+
+    def writing(self) -> AbstractContextManager[Callable[[Done], None]]: ...
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class Run:
     """
 
     job: Job
-    sources: Sources | LiveSources
+    sources: Sources
     splitter: Splitter
     contents: Contents
     settings: dict[str, object]
@@ -46,6 +55,7 @@ class Run:
     out: Destination | None
     counts: Path | None
     events: EventLog | None
+    review: Review | None
     originals: Path | None
     resume: bool
     overwrite: bool
@@ -61,22 +71,27 @@ class Run:
             # The cluster comes next, so that a wrong address leaves earlier results as they were.
             workers = stack.enter_context(self._workers(progress))
             safety.make_folders(self._image_folders(), self.sources.skipped)
+            safety.mark_blurred(self.job.outputs)
             position = _Position(len(self.sources), progress)
+            review = stack.enter_context(self.review.writing()) if self.review else lambda done: None
 
             def results(pending: Iterable[tuple[Source, int]]) -> Iterator[Result]:
                 tasks = (task for source, start in pending for task in self.splitter.tasks(source, start))
-                outcomes = workers(tasks, 1 if self.splitter.live else TASKS_AHEAD)
+                outcomes = workers(tasks)
                 for task, outcome in stack.enter_context(
                     closing(finished(outcomes, self.job, self.splitter))
                 ):
+                    review((task, outcome))
                     yield outcome.result
                     position.count(outcome.result)
-                    position.show(task.frame, task.frames)
+                    position.show(task.frame if task.source.frame is None else None, task.frames)
 
             sinks = [stack.enter_context(each) for each in (*self._writers(), *listeners)]
             pending: Iterator[tuple[Source, int]] = ((source, 0) for source in self.sources)
             if journal is not None:
                 stack.enter_context(journal.writing())
+                if journal.is_resumed:
+                    safety.remove_crops(journal.to_do(), self.job.outputs.crops, self.contents.labels)
                 if journal.outdated:
                     journal.revise(results((source, 0) for source in journal.outdated), _UNDER_LOCK)
                 position.restart()
@@ -103,10 +118,11 @@ class Run:
             if self.resume and journal.is_started():
                 outputs = self.job.outputs
                 journal.plan_resuming(bool(outputs.copies or self.job.tracking), outputs.are_there)
-                to_do = itertools.chain(journal.outdated, (source for source, _ in journal.pending()))
+                to_do = (source for source, _ in journal.to_do())
             if self.resume:
                 del files[self.out.path]
         if not self.overwrite:
+            safety.protect_blurred(self.sources, self._showing_folders())
             for path, opening in files.items():
                 refuse_foreign([str(path)], opening)
             refuse_foreign(itertools.chain(labels, self._image_targets(to_do)))
@@ -122,11 +138,20 @@ class Run:
             files[self.counts] = b"image(,frame,time)?" + classes
         if self.events and self.events.path:
             files[self.events.path] = re.escape(events.HEADER)
+        if self.review:
+            files[self.review.path] = None
         return files
 
     def _image_folders(self) -> list[Path]:
         outputs = self.job.outputs
         return [*(copy.folder for copy in outputs.copies), *filter(None, (outputs.crops, self.originals))]
+
+    def _showing_folders(self) -> list[Path]:
+        """Those that get pictures in which nothing is hidden."""
+        blurred = [copy.folder for copy in self.job.outputs.copies if copy.hides]
+        is_linked = self.out and isinstance(self.out.format, PerInput) and self.out.format.needs_images
+        shown = [folder for folder in self._image_folders() if folder not in blurred]
+        return [*shown, self.out.path] if self.out and is_linked else shown
 
     def _image_targets(self, sources: Iterable[Source]) -> Iterator[str]:
         return safety.image_targets(sources, self.job.outputs, self.originals)
@@ -138,10 +163,10 @@ class Run:
 
     def _workers(self, progress: Progress) -> AbstractContextManager[Workers]:
         if self.scheduler is None:
-            return local_workers(self.job, self.jobs, len(self.sources))
+            return local_workers(self.job, self.jobs, len(self.sources), bool(self.splitter.live))
         from detector.batch.cluster import cluster_workers
 
-        return cluster_workers(self.job, self.scheduler, progress)
+        return cluster_workers(self.job, self.scheduler, bool(self.splitter.live), progress)
 
     def _writers(self) -> Iterator[AbstractContextManager[Sink]]:
         if self.out and isinstance(self.out.format, Document):
@@ -149,9 +174,17 @@ class Run:
         if folder := self._label_folder():
             yield folder.writing(self.overwrite)
         if self.counts:
-            yield writing_counts(self.counts, self.contents.labels, self.contents.has_frames, _UNDER_LOCK)
+            yield _counting(
+                writing_counts(self.counts, self.contents.labels, self.contents.has_frames, _UNDER_LOCK)
+            )
         if self.events:
-            yield self.events.writing()
+            yield _counting(self.events.writing())
+
+
+@contextmanager
+def _counting(writer: AbstractContextManager[Sink]) -> Iterator[Sink]:
+    with writer as sink:
+        yield lambda result: sink(without_guesses(result))
 
 
 def _feed(results: Iterable[Result], sinks: Sequence[Sink]) -> None:

@@ -21,10 +21,21 @@ SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
 
 class Source(NamedTuple):
-    """An input file: its path as reached from the argument, and its place in a folder of outputs."""
+    """An input file: its path as reached from the argument, and its place in a folder of outputs.
+
+    Attributes:
+        frame, first: for one of a video's numbered frames, its place from 0 and the first one's name.
+    """
 
     name: str
     mirrored: str
+    frame: int | None = None
+    first: str | None = None
+
+    @property
+    def video(self) -> str:
+        """The name that all that is tracked together shares."""
+        return self.first or self.name
 
 
 @dataclass
@@ -54,6 +65,8 @@ class Sources:
         self._unsearched = unsearched and os.path.realpath(unsearched)
         self._outputs = {os.path.realpath(folder) for folder in outputs}
         self.skipped: set[str] = set()
+        self._sequences: dict[str, list[str]] = {}
+        self._frames: dict[str, tuple[int, str]] = {}
         self._groups = [self._expand(argument) for argument in arguments]
         if not any(os.path.lexists(source.name) for source in self):
             raise DetectorError(_nothing_found(arguments))
@@ -68,14 +81,35 @@ class Sources:
     def __iter__(self) -> Iterator[Source]:
         for group in self._groups:
             for name in group.names:
-                yield Source(group.root + name, group.place + name)
+                if (path := group.root + name) in self._sequences:
+                    yield from map(self.named, self._sequences[path])
+                elif path not in self._frames:
+                    yield Source(path, group.place + name)
 
     def named(self, name: str) -> Source:
         """The input of this name."""
         group = max(
             (each for each in self._roots if name.startswith(each.root)), key=lambda each: len(each.root)
         )
-        return Source(name, group.place + name.removeprefix(group.root))
+        return Source(
+            name, group.place + name.removeprefix(group.root), *self._frames.get(name, (None, None))
+        )
+
+    def join(self, frames: list[str]) -> None:
+        """From now on, these files are the frames of one video, in this order."""
+        self._sequences[frames[0]] = frames
+        self._frames |= {name: (number, frames[0]) for number, name in enumerate(frames)}
+
+    def video_of(self, name: str) -> str:
+        return self._frames[name][1] if name in self._frames else name
+
+    def file_of(self, video: str, frame: int) -> str:
+        frames = self._sequences.get(video, [])
+        return frames[frame] if frame < len(frames) else video
+
+    def video_count(self) -> int:
+        """The number of inputs, with a video's numbered frames as one."""
+        return len(self) - len(self._frames) + len(self._sequences)
 
     def _expand(self, argument: str) -> _Group:
         if os.path.isdir(argument):
@@ -135,12 +169,12 @@ class Sources:
             seen.update(group.place + name for name in group.names)
 
 
-class LiveSources:
-    """Stands for `Sources` when the input is a camera, a stream or standard input."""
+class LiveSources(Sources):
+    """A camera, a stream or standard input."""
 
     def __init__(self, video: LiveVideo) -> None:
         self.video = video
-        self.skipped: set[str] = set()
+        self.skipped, self._sequences, self._frames = set(), {}, {}
 
     def __len__(self) -> int:
         return 1

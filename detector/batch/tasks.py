@@ -1,19 +1,23 @@
 """Splitting inputs into tasks: one for a still image, and one for each page or frame of the rest."""
 
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+import math
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from detector.base.errors import InvalidValueError
 from detector.batch.sources import Source
 from detector.io.animations import Animation, is_animation, open_animation
 from detector.io.files import suffix_of
-from detector.io.images import FORMATS, open_image
+from detector.io.images import FORMATS, image_size, open_image
 from detector.io.live import LiveVideo
 from detector.io.picture import Picture
 from detector.io.results.result import Result
 from detector.io.unreadable import UnreadableError
 from detector.io.video import Video, is_video, open_video
+from detector.tracking.regions import Region
+from detector.tracking.tracker import USUAL_RATE
 
 if TYPE_CHECKING:
     from detector.io.results.saved import SavedBoxes
@@ -28,6 +32,7 @@ class Task:
         error: why this page or frame could not be decoded.
         frames: how many the file holds, or 0 if that is not known.
         saved: boxes to take in place of detecting.
+        content: the bytes of a still image that is not on disk.
     """
 
     source: Source
@@ -37,10 +42,25 @@ class Task:
     error: str | None = None
     frames: int = 0
     saved: Result | None = None
+    content: bytes | None = None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return (self.picture.width, self.picture.height) if self.picture else (0, 0)
 
     @property
     def pixels(self) -> int:
-        return self.picture.width * self.picture.height if self.picture else 0
+        return math.prod(self.size)
+
+    @property
+    def is_in_film(self) -> bool:
+        """Whether it is a frame of a moving picture, and not a photo or a page."""
+        return self.time is not None or self.source.frame is not None
+
+    @property
+    def clock(self) -> float:
+        """Its time, or if it has none, the one that tracking assumes."""
+        return (self.frame or 0) / USUAL_RATE if self.time is None else self.time
 
 
 @dataclass(frozen=True)
@@ -50,6 +70,8 @@ class Splitter:
     Attributes:
         animated: an animated image is read as a video. Otherwise it counts as its first frame.
         live: the input, if it is not a file.
+        regions: a video in which one of them is out of view gets an error.
+        rate: the frames a second of numbered frames, if it is known.
     """
 
     every: int
@@ -57,28 +79,55 @@ class Splitter:
     animated: bool = False
     live: LiveVideo | None = None
     boxes: "SavedBoxes | None" = None
+    regions: Sequence[Region] = ()
+    rate: float | None = None
 
     def has_frames(self, sources: Iterable[Source]) -> bool:
-        return any(self._is_moving(source) or self._has_pages(source) for source in sources)
+        return any(
+            source.frame is not None or self._is_moving(source) or self._has_pages(source)
+            for source in sources
+        )
 
     def tasks(self, source: Source, start: int = 0) -> Generator[Task, None, None]:
         """An input's tasks, from the frame or page `start` on."""
-        if self.boxes is None:
-            yield from self._split(source, start)
-        elif (saved := self.boxes.of(source.name)) is None:
-            yield Task(source, error=f"{self.boxes.path} does not list it")
-        elif errors := [result.error for result in saved.values() if result.error]:
-            yield Task(source, error=f"{self.boxes.path} lists it as failed ({errors[0]})")
-        else:
-            yield from (
-                replace(task, saved=saved.get(task.frame or 0)) for task in self._split(source, start)
-            )
+        try:
+            saved = self.boxes.of(source.name) if self.boxes else {}
+            with closing(self._split(source, start)) as tasks:
+                for task in tasks:
+                    for region in self.regions if task.picture else ():
+                        region.points(*task.size)
+                    # A still image may be listed with a frame number or without.
+                    is_own = (
+                        len(saved) == 1
+                        and task.frame == source.frame
+                        and not (self.boxes and self.boxes.is_for_one_input)
+                    )
+                    own = next(iter(saved.values())) if is_own else saved.get(task.frame or 0)
+                    yield replace(task, saved=own) if own else task
+        except UnreadableError as error:
+            yield Task(source, source.frame, error=error.cause)
+        except InvalidValueError as error:
+            yield Task(source, source.frame, error=str(error).replace("The", "the", 1).rstrip("."))
+
+    def size_of(self, name: str) -> tuple[int, int] | None:
+        """The width and height of a file's first picture, if it can be read."""
+        with closing(self._split(Source(name, name), 0)) as tasks:
+            first = next(tasks)
+        with suppress(UnreadableError):
+            return first.size if first.picture else image_size(name)
+        return None
+
+    def read_still(self, name: str) -> Picture:
+        with open_image(name, self.max_pixels) as file:
+            return file.read()
 
     def open(self, source: Source) -> AbstractContextManager[Video | Animation]:
         return (open_video if is_video(source.name) else open_animation)(source.name, self.max_pixels)
 
-    def _split(self, source: Source, start: int) -> Iterator[Task]:
-        if self._is_moving(source):
+    def _split(self, source: Source, start: int) -> Generator[Task, None, None]:
+        if source.frame is not None:
+            yield from [self._numbered_task(source, source.frame)] if source.frame % self.every == 0 else []
+        elif self._is_moving(source):
             yield from self._frame_tasks(source, start)
         elif self._has_pages(source):
             yield from self._page_tasks(source, start)
@@ -96,6 +145,13 @@ class Splitter:
                 return len(file.pages()) > 1
         except UnreadableError:
             return False  # the worker reports it
+
+    def _numbered_task(self, source: Source, number: int) -> Task:
+        task = Task(source, number, round(number / self.rate, 3) if self.rate else None)
+        try:
+            return replace(task, picture=self.read_still(source.name))
+        except UnreadableError as error:
+            return replace(task, error=error.cause)
 
     def _page_tasks(self, source: Source, start: int) -> Iterator[Task]:
         try:

@@ -5,7 +5,7 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
 import typer
@@ -13,17 +13,18 @@ import typer
 from detector.base.errors import DetectorError, DetectorWarning
 from detector.cli.messages import noting, say
 
-COMMANDS: list[str] = [
-    # In the order of the help page.
-    "detect",
-    "train",
-    "compare",
-    "evaluate",
-    "convert",
-    "export",
-    "info",
-    "app",
-]
+COMMANDS = {
+    "detect": ("photos/ --blur public/", "street.mp4 --model person --line 0.5,0,0.5,1"),
+    "train": ("labels/ --out cones.safetensors", "photos/ --find cone --out cones.safetensors"),
+    "compare": ("labels/ --report report/", "labels/ --features pixels,hog --report report/"),
+    "evaluate": ("labels/ --model cones.safetensors --report report/", "labels/ --model face --recall 0.99"),
+    "convert": ("yolo-labels/ --out coco.json", "cvat.xml --out coco.json --label-frame stored"),
+    "export": ("face --out face.onnx", "cones.safetensors --out cones.onnx"),
+    "info": ("everyday", "labels/"),
+    "app": ("photos/", "photos/ --model cones.safetensors --no-browser"),
+    "serve": ("--model face --model everyday", "--model cones.safetensors --port 8000"),
+}
+"""In the order of the help page, each with the examples that end its own."""
 
 NOTHING_DONE = 2
 INTERRUPTED = 130
@@ -61,11 +62,12 @@ def _fail(message: str) -> NoReturn:
     sys.exit(NOTHING_DONE)
 
 
-def _build_app(commands: Sequence[str]) -> typer.Typer:
+def _build_app(commands: Iterable[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback(invoke_without_command=True)(_root)
     for name in commands:
-        app.command(name)(getattr(importlib.import_module(f"{__name__}.{name}"), name))
+        examples = "\n\n".join(["Examples:", *(f"detector {name} {words}" for words in COMMANDS[name])])
+        app.command(name, epilog=examples)(getattr(importlib.import_module(f"{__name__}.{name}"), name))
     return app
 
 

@@ -16,13 +16,15 @@ from detector.cli.train import parse_window
 if TYPE_CHECKING:
     from detector.comparison.ranking import Comparison
 
+_COMBINED = "What to compare, in every combination"
+
 
 def _data(flag: str, metavar: str | None, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Data")
 
 
 def _choices(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="What to compare, in every combination")
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=_COMBINED)
 
 
 def compare(
@@ -52,8 +54,17 @@ def compare(
             "Such as pixels,equalize+pca,haar or your own module:Class. By default, eight usual ones.",
         ),
     ] = None,
+    feature_map: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map",
+            metavar="SPEC,...",
+            help="Maps to pool features from, such as learned+network, a hub name or an ONNX file.",
+            rich_help_panel=_COMBINED,
+        ),
+    ] = None,
     classifier: Annotated[
-        list[str] | None, _choices("SPEC,...", "Such as svm,nystroem,vcc,acc. By default, svm.")
+        list[str] | None, _choices("SPEC,...", "Such as shared,svm,vcc,acc. By default, that of train.")
     ] = None,
     kernel: Annotated[
         list[str] | None, _choices("SPEC,...", "Such as linear,polynomial. By default, gaussian.")
@@ -61,6 +72,12 @@ def compare(
     select: Annotated[
         list[str] | None, _choices("N,...", "Also train on only the N most useful features.")
     ] = None,
+    detectors: Annotated[
+        int,
+        typer.Option(
+            metavar="N", help="Also train the N leading runs as whole detectors, and measure their AP."
+        ),
+    ] = 3,
     seed: Annotated[
         int, typer.Option(metavar="N", help="The same seed gives the same split and figures.")
     ] = 0,
@@ -85,6 +102,8 @@ def compare(
             dataset,
             test=test,
             features=features,
+            map=feature_map,
+            detectors=detectors,
             classifier=classifier,
             kernel=kernel,
             select=counts,
@@ -99,8 +118,8 @@ def compare(
         )
     print_problems(comparison.notices)
     _print_ranking(comparison)
-    if comparison.tie_break():
-        say(comparison.tie_break())
+    if comparison.verdict():
+        say(comparison.verdict())
     command = comparison.train_command(
         dataset, backgrounds=backgrounds, partial_labels=partial_labels, label_frame=label_frame
     )
@@ -133,3 +152,12 @@ def _print_ranking(comparison: "Comparison") -> None:
         for rank, (name, result) in enumerate(zip(comparison.names(), comparison.results, strict=True))
     ]
     print_table(header, rows)
+    if comparison.detectors:
+        names = dict(
+            zip((result.run.setup for result in comparison.results), comparison.names(), strict=True)
+        )
+        rows = [
+            [names[each.setup], f"{each.ap.value:.3f}", f"{each.gain.value:+.3f}"]
+            for each in comparison.detectors
+        ]
+        print_table(["whole detector", "AP", "over the default"], rows)

@@ -1,5 +1,6 @@
 """`detector detect`: its options. The work is in cli/detecting.py, which is slower to import."""
 
+import gc
 import os
 import sys
 from functools import partial
@@ -43,7 +44,14 @@ def detect(
     model: Annotated[
         list[str] | None,
         _search(
-            "NAME|FILE", "face (the default), person, thesis-face, thesis-person or a file. May be repeated."
+            "NAME|FILE",
+            "face (the default), person, everyday, thesis-face, thesis-person or a file. May be repeated.",
+        ),
+    ] = None,
+    find: Annotated[
+        list[str] | None,
+        _search(
+            "NAME[=DESCRIPTION]", "Find anything by its English name, with the large model. May be repeated."
         ),
     ] = None,
     label: Annotated[list[str] | None, _search("NAME", "Report only this class. May be repeated.")] = None,
@@ -60,7 +68,7 @@ def detect(
         bool, _search("--turns", "Also search each image turned by 90, 180 and 270 degrees.")
     ] = False,
     exhaustive: Annotated[
-        bool, _search("--exhaustive", "Run the last stage on every window. Very slow.")
+        bool, _search("--exhaustive", "Give the kernel machine every window. Very slow.")
     ] = False,
     boxes: Annotated[
         Path | None, _search("FILE", "Take the boxes from saved results or labels, and detect nothing.")
@@ -73,6 +81,9 @@ def detect(
         str | None,
         _results("NAME", "The format of --out. For yolo, yolo-pose, voc or mot, --out is a folder."),
     ] = None,
+    ids_from: Annotated[
+        Path | None, _results("FILE.json", "For --format coco-results, the true labels whose ids it takes.")
+    ] = None,
     counts: Annotated[
         Path | None, _results("FILE.csv", "Write a row per image and a column per class.")
     ] = None,
@@ -84,6 +95,13 @@ def detect(
         Path | None, _images("DIR", "Write copies with the detections hidden, and no metadata.")
     ] = None,
     solid: Annotated[bool, _images("--solid", "With --blur: fill with black.")] = False,
+    review: Annotated[
+        Path | None,
+        _images("FILE.html", "With --blur: write a contact sheet of what was and was not hidden."),
+    ] = None,
+    spare: Annotated[
+        list[int] | None, _images("ID", "With --blur: leave this track bare. May be repeated.")
+    ] = None,
     crops: Annotated[Path | None, _images("DIR", "Write each detection as an image.")] = None,
     align: Annotated[
         bool, _images("--align", "With --crops: set each face upright by its landmarks.")
@@ -99,14 +117,21 @@ def detect(
         bool, _video("--track", "Give each object an id that lasts from frame to frame.")
     ] = False,
     line: Annotated[
-        list[str] | None, _video("X1,Y1,X2,Y2", "Count the tracks that cross this line. May be repeated.")
+        list[str] | None,
+        _video(
+            "X1,Y1,X2,Y2", "Count the tracks that cross this line, in pixels or fractions. May be repeated."
+        ),
     ] = None,
     zone: Annotated[
         list[str] | None,
-        _video("X1,Y1,X2,Y2,X3,Y3,...", "Count the tracks that enter this polygon. May be repeated."),
+        _video("X1,Y1,X2,...", "Count the tracks that enter this polygon. May be repeated."),
     ] = None,
+    feet: Annotated[
+        bool, _video("--feet", "Lines and zones go by the bottom of a box, not its centre.")
+    ] = False,
     events: Annotated[Path | None, _video("FILE.csv", "Write each crossing, entry and exit.")] = None,
     every: Annotated[int, _video("N", "Look at every Nth frame or page.")] = 1,
+    frame_rate: Annotated[float | None, _video("FPS", "The rate of numbered frames. By default, 25.")] = None,
     reconnect: Annotated[
         float | None,
         _video("SECONDS", "For how long to try a broken stream again. By default, 15; inf is for ever."),
@@ -123,11 +148,12 @@ def detect(
     scheduler: Annotated[str | None, _archive("ADDRESS", "Run on the Dask cluster at this address.")] = None,
     max_pixels: Annotated[int | None, _archive("N", "Refuse larger images. By default, 500 million.")] = None,
 ) -> None:
-    """Find faces, people or your own objects in images and videos."""
+    """Find faces, people, everyday things or your own objects in images and videos."""
     given = dict(locals())
     if "numpy" not in sys.modules:
         # Images are shared out among the cores, so the libraries must start no threads of their own.
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+        gc.disable()  # until the run is planned, since imports make many objects and no garbage
     from detector.cli.detect_options import DetectOptions
     from detector.cli.detecting import run_detection
 

@@ -9,9 +9,7 @@ from pathlib import Path
 from detector.base.errors import InvalidValueError
 from detector.io.live import is_live
 from detector.io.results.formats import Destination, Lines, PerInput, destination
-from detector.tracking.regions import Line, Point, Zone
-
-_FURTHEST_POINT = 1e6
+from detector.tracking.regions import Line, Region, Zone
 
 
 @dataclass(frozen=True)
@@ -20,6 +18,7 @@ class DetectOptions:
 
     sources: list[str]
     model: list[str] | None
+    find: list[str] | None
     label: list[str] | None
     threshold: list[str] | None
     min_size: float | None
@@ -29,11 +28,14 @@ class DetectOptions:
     boxes: Path | None
     out: Path | None
     format: str | None
+    ids_from: Path | None
     counts: Path | None
     overwrite: bool
     draw: Path | None
     blur: Path | None
     solid: bool
+    review: Path | None
+    spare: list[int] | None
     crops: Path | None
     align: bool
     margin: float | None
@@ -41,8 +43,10 @@ class DetectOptions:
     track: bool
     line: list[str] | None
     zone: list[str] | None
+    feet: bool
     events: Path | None
     every: int
+    frame_rate: float | None
     reconnect: float | None
     having: list[str] | None
     lacking: list[str] | None
@@ -75,29 +79,33 @@ class DetectOptions:
         return general, by_class
 
     @cached_property
-    def regions(self) -> list[Line | Zone]:
-        regions: list[Line | Zone] = []
+    def regions(self) -> list[Region]:
+        regions: list[Region] = []
         for number, text in enumerate(self.line or (), 1):
-            points = _points(text)
             _require(
-                len(points) == len(set(points)) == 2,
+                len(set(points := _points(text))) == len(points) == 2,
                 f"--line is two different points, X1,Y1,X2,Y2, not {text}.",
             )
-            regions.append(Line(f"line {number}", *points))
+            regions.append(Line(points[0], points[1], f"line {number}", self.feet))
         for number, text in enumerate(self.zone or (), 1):
-            points = _points(text)
             _require(
-                len(set(points)) >= 3, f"--zone is three or more corners, X1,Y1,X2,Y2,X3,Y3,..., not {text}."
+                len(set(points := _points(text))) >= 3,
+                f"--zone is three or more corners, X1,Y1,X2,Y2,X3,Y3,..., not {text}.",
             )
-            regions.append(Zone(f"zone {number}", tuple(points)))
+            regions.append(Zone(points, f"zone {number}", self.feet))
         return regions
 
     @cached_property
     def destination(self) -> Destination | None:
-        return destination(self.out, self.format) if self.out else None
+        return destination(self.out, self.format, self.ids_from) if self.out else None
 
     @property
     def is_tracking(self) -> bool:
+        """A review shows ids, and --spare takes them."""
+        return self.wants_tracks or bool(self.review or self.spare)
+
+    @property
+    def wants_tracks(self) -> bool:
         """Counting and MOTChallenge text need tracks, so they turn tracking on."""
         format = self.destination and self.destination.format
         return self.track or bool(self.regions) or (isinstance(format, PerInput) and format.is_tracks)
@@ -113,7 +121,9 @@ class DetectOptions:
     @property
     def can_resume(self) -> bool:
         return (
-            self.destination is not None and isinstance(self.destination.format, Lines) and not self.is_live
+            self.destination is not None
+            and isinstance(self.destination.format, Lines)
+            and not (self.is_live or self.review)
         )
 
     def _check_numbers(self) -> None:
@@ -124,13 +134,17 @@ class DetectOptions:
         _require(
             self.reconnect is None or self.reconnect >= 0, "--reconnect is a number of seconds from 0 up."
         )
-        for name in ("min_size", "max_size", "jobs", "every", "max_pixels"):
+        for name in ("min_size", "max_size", "jobs", "every", "frame_rate", "max_pixels"):
             value = getattr(self, name)
             _require(value is None or 0 < value < math.inf, f"{flag(name)} must be above 0.")
         _require((self.min_size or 0) <= (self.max_size or math.inf), "--min-size is above --max-size.")
 
     def _check_companions(self) -> None:
-        _require(self.blur or not self.solid, "--solid can only go with --blur.")
+        for name in ("solid", "review", "spare"):
+            _require(self.blur or not getattr(self, name), f"--{name} can only go with --blur.")
+        _require(self.regions or not self.feet, "--feet needs a --line or a --zone.")
+        _require(self.wants_tracks or not self.frame_rate, "--frame-rate is for tracking, so add --track.")
+        _require(not (self.review and self.resume), "--review must see the whole run, so leave out --resume.")
         _require(
             self.blur or self.crops or self.margin is None, "--margin can only go with --blur or --crops."
         )
@@ -138,11 +152,11 @@ class DetectOptions:
         _require(
             self.blur or self.draw or not self.keep_audio, "--keep-audio can only go with --blur or --draw."
         )
-        _require(self.out or not self.format, "--format needs --out.")
+        _require(self.out or not (self.format or self.ids_from), "--format and --ids-from need --out.")
         _require(self.regions or not self.events, "--events needs a --line or a --zone.")
         _require(self.is_sorting or not self.copy, "--copy needs --having or --lacking, to choose the files.")
         _require(self.is_live or self.reconnect is None, "--reconnect can only go with a camera or a stream.")
-        for name in ("model", "min_size", "max_size", "turns", "exhaustive") if self.boxes else ():
+        for name in ("model", "find", "min_size", "max_size", "turns", "exhaustive") if self.boxes else ():
             _require(not getattr(self, name), f"--boxes detects nothing, so leave out {flag(name)}.")
         if self.is_live:
             _require(len(self.sources) == 1, "A camera, a stream or standard input must be the only source.")
@@ -152,11 +166,12 @@ class DetectOptions:
     def _check_files(self) -> None:
         _require(self.can_resume or not self.resume, "--resume needs --out with a .jsonl or .csv file.")
         named: dict[Path, str] = {}
-        for name in ("out", "counts", "events"):
+        for name in ("out", "counts", "events", "review"):
             if (path := getattr(self, name)) is None:
                 continue
             if name != "out":
-                _require(path.suffix.lower() == ".csv", f"--{name} must end in .csv, unlike {path}.")
+                suffix = ".html" if name == "review" else ".csv"
+                _require(path.suffix.lower() == suffix, f"--{name} must end in {suffix}, unlike {path}.")
                 _require(not path.is_dir(), f"Cannot write {path}: it is a folder.")
             earlier = named.setdefault(_real(path), name)
             _require(earlier == name, f"--{earlier} and --{name} name the same file.")
@@ -171,7 +186,7 @@ class DetectOptions:
         _require(self.every == 1, "--blur refuses --every, since it must look at every frame.")
         format = self.destination and self.destination.format
         linking = self.out if isinstance(format, PerInput) and format.needs_images else None
-        for folder in filter(None, (self.draw, self.crops, self.copy, linking)):
+        for folder in filter(None, (self.draw, self.crops, self.copy, self.review, linking)):
             _require(
                 not _real(folder).is_relative_to(_real(self.blur)),
                 f"{folder} would show what --blur hides, so choose a folder outside {self.blur} for it.",
@@ -189,10 +204,10 @@ def _number(text: str) -> float:
         return math.nan
 
 
-def _points(text: str) -> list[Point]:
+def _points(text: str) -> list[tuple[float, float]]:
     """No points at all, unless the text is pairs of numbers."""
     values = [_number(part) for part in text.replace(",", " ").split()]
-    is_sound = len(values) % 2 == 0 and all(abs(value) <= _FURTHEST_POINT for value in values)
+    is_sound = len(values) % 2 == 0 and all(math.isfinite(value) for value in values)
     return list(zip(values[::2], values[1::2], strict=True)) if is_sound else []
 
 

@@ -1,5 +1,6 @@
 """`detector detect`: from a run to what the user sees, and to an exit status."""
 
+import gc
 import os
 import signal
 import sys
@@ -26,9 +27,12 @@ PIPE_CLOSED = 141  # what a shell reports for a program that SIGPIPE ended
 
 def run_detection(options: DetectOptions) -> int:
     run = plan(options)
+    if not gc.isenabled():
+        gc.freeze()  # what there is so far is never searched for cycles: not in a fork, and not at the end
+        gc.enable()
     live = run.splitter.live
     shows_table = options.out is None and not options.is_sorting and sys.stdout.isatty()
-    tally = Tally(say_errors=not shows_table, say_empty=options.blur is not None)
+    tally = Tally(say_errors=not shows_table, say_empty=options.blur is not None, sources=run.sources)
     advice = " The same command with --resume carries on from here." if options.can_resume else ""
     try:
         with (

@@ -17,7 +17,8 @@ def export(
     ] = False,
 ) -> None:
     """Write a model as one ONNX graph, from an image to boxes, scores and classes."""
-    from detector.export.model import PRODUCER, export_onnx
+    from detector.export.model import export_onnx
+    from detector.features.network.writing import PRODUCER
     from detector.io.atomic import write_atomically
     from detector.model import load
 

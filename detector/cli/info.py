@@ -1,5 +1,6 @@
 """`detector info`: what a model or a data set holds."""
 
+import itertools
 import json
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,12 +48,16 @@ def _is_model_file(path: Path) -> bool:
         return path.suffix.lower() == ".safetensors" or file.read(9)[4:] == b"\0\0\0\0{"
 
 
+def _without_label(kind: dict[str, Any]) -> dict[str, Any]:
+    return kind | {"label": None}
+
+
 def _print_model(description: dict[str, Any]) -> None:
-    for kind in description["classes"]:
+    for kind, alike in itertools.groupby(description["classes"], _without_label):
         largest = f"to {kind['max_size']} pixels" if kind["max_size"] else "pixels and up"
         if side := kind.get("sizes_relative_to"):
             largest += f" where an image's mean side is {side}, and in proportion elsewhere"
-        print(printable(kind["label"]))
+        print(printable(", ".join(each["label"] for each in alike)))
         print(f"  threshold  {kind['threshold']:.2f}")
         print(f"  heights    {kind['min_size']} {largest}")
         print(f"  templates  {', '.join(kind['templates'])}")

@@ -6,11 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from detector.batch.events import EventLog
+from detector.batch.job import without_guesses
+from detector.batch.sources import Sources
 from detector.cli.messages import printable, say
 from detector.io.results.lines import JsonLines
 from detector.io.results.result import Result
 from detector.tracking.regions import Line
 
+_DIRECTIONS = ("left", "right"), ("up", "down")
 _WIDEST_NAME = 32  # with the other columns, this fills 80; a longer name pushes its own row along
 
 
@@ -37,8 +40,11 @@ def say_event_totals(log: EventLog) -> None:
             )
         for label in labels:
             if isinstance(region, Line):
+                pairs = [
+                    pair for pair in _DIRECTIONS if any(log.counts[region.name, label, way] for way in pair)
+                ]
                 totals = ", ".join(
-                    f"{log.counts[region.name, label, way]:,} {way}" for way in region.directions
+                    f"{log.counts[region.name, label, way]:,} {way}" for pair in pairs for way in pair
                 )
             else:
                 entries, seconds = (
@@ -91,17 +97,21 @@ class Tally:
         say_empty: name the files in which nothing was found, since their blurred copies hide nothing.
     """
 
-    def __init__(self, say_errors: bool, say_empty: bool) -> None:
-        self._say_errors, self._say_empty = say_errors, say_empty
+    def __init__(self, say_errors: bool, say_empty: bool, sources: Sources) -> None:
+        self._say_errors, self._say_empty, self._sources = say_errors, say_empty, sources
         self._objects: Counter[str] = Counter()
         self._current: str | None = None
-        self._tracks: set[int] = set()
-        self._counts_tracks = self._is_moving = False
+        self._tracks: Counter[str] = Counter()
+        self._ids: set[int] = set()
+        self._video, self._is_moving = "", False
         self._last_failed: str | None = None
         self._frames = self._empty_frames = self._files = self._frames_in_all = 0
         self.done = self.failed = 0
 
     def __call__(self, result: Result) -> None:
+        result = without_guesses(result)
+        if (video := self._sources.video_of(result.image)) != self._video:
+            self._video, self._ids = video, set()
         if result.image != self._current:
             self._end_file()
             self._current = result.image
@@ -117,20 +127,22 @@ class Tally:
         self._frames_in_all += result.frame is not None
         self._empty_frames += not result.found
         self._is_moving = result.time is not None
-        for found in result.found:  # a track counts once
-            self._objects[found.label] += found.track not in self._tracks
-            if found.track is not None:
-                self._tracks.add(found.track)
-                self._counts_tracks = True
+        for found in result.found:
+            self._objects[found.label] += 1
+            if found.track is not None and found.track not in self._ids:
+                self._ids.add(found.track)
+                self._tracks[found.label] += 1
 
     def finish(self) -> None:
         self._end_file()
-        found = ", ".join(f"{label} × {count:,}" for label, count in sorted(self._objects.items()))
+        found = ", ".join(
+            f"{label} × {count:,}" for label, count in sorted((self._tracks or self._objects).items())
+        )
         files = f"{self._files:,} file{'s' * (self._files != 1)}"
         frames = f" ({self._frames_in_all:,} frames)" if self._frames_in_all > 1 else ""
         failed = f"; {self.failed:,} failed" if self.failed else ""
         if self.done:
-            verb = "Tracked" if self._counts_tracks else "Found"
+            verb = "Tracked" if self._tracks else "Found"
             say(f"{verb} {found or 'nothing'} in {files}{frames}{failed}.")
 
     def _end_file(self) -> None:
@@ -139,5 +151,4 @@ class Tally:
             is_bridged = self._is_moving and self._empty_frames < self._frames
             hidden = "only the paths of nearby detections are" if is_bridged else "nothing is"
             say(f"Nothing was found, so {hidden} hidden, in {part}{self._current}")
-        self._tracks.clear()
         self._frames = self._empty_frames = 0

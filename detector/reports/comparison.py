@@ -41,7 +41,9 @@ def write_comparison_report(
     positives = training.pixels[training.y > 0]
     positives = positives[:: len(positives) // _POSITIVES_AVERAGED + 1]
     selections = [
-        (name, result.run) for name, result in zip(names, results, strict=True) if result.run.columns
+        (name, result.run)
+        for name, result in zip(names, results, strict=True)
+        if result.run.columns and result.run.setup.features
     ]
     html = render(
         "comparison.html",
@@ -73,8 +75,10 @@ def _save_plot(figure: Figure, path: Path) -> str:
 def _by_representation(
     draw: Callable[[Chain, np.ndarray], dict[str, np.ndarray]], comparison: Comparison, positives: np.ndarray
 ) -> dict[str, Sequence[Picture]]:
-    representations = {result.run.setup.features: result.run.representation for result in comparison.results}
-    drawn = {spec: draw(representation, positives) for spec, representation in representations.items()}
+    representations = {result.run.setup.source: result.run.representation for result in comparison.results}
+    drawn = {
+        spec: draw(chain, positives) for spec, chain in representations.items() if isinstance(chain, Chain)
+    }
     return {
         spec: [_picture(pixels, caption) for caption, pixels in found.items()]
         for spec, found in drawn.items()
@@ -84,7 +88,8 @@ def _by_representation(
 
 def _worst(comparison: Comparison, sign: int) -> list[Picture]:
     """The test windows of one class that the winner puts furthest on the wrong side of zero."""
-    test, scores = comparison.test, comparison.results[0].run.scores
+    test = comparison.test
+    scores = next(each.run.scores for each in comparison.results if each.run.setup == comparison.winner)
     members = np.flatnonzero((test.y == sign) & ((scores > 0) != (sign > 0)))
     worst = members[np.argsort(sign * scores[members], kind="stable")[:_MISTAKES]]
     return [_picture(test.pixels[i], f"{scores[i]:+.2f}  {test.names[i]}") for i in worst]

@@ -56,12 +56,13 @@ def write_evaluation_report(
 
 def _section(index: int, result: ClassResult) -> dict[str, Any]:
     colour, dashes = plots.line_style(index)
-    wrong = false_alarms(result)
+    wrong, best = false_alarms(result), result.curve.best_threshold()
     return {
         "label": result.label,
         "figures": result.figures,
         "threshold": threshold_text(result.threshold),
-        "best_threshold": result.curve.best_threshold_text(),
+        "best_threshold": None if best is None else threshold_text(result.curve.rounded(best)),
+        "interval": result.interval_text(),
         "colour": colour,
         "dashes": dashes,
         "false_alarms": wrong,

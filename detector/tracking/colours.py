@@ -19,5 +19,5 @@ def colours_of(rgb: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 
 def likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(n, m) values from 0 to 1, which halve with each 30 grey levels of mean difference."""
-    return 0.5 ** (np.abs(first[:, None] - second).mean(2) / _HALF_LIKENESS)
+    """Row by row, a value from 0 to 1, which halves with each 30 grey levels of mean difference."""
+    return 0.5 ** (np.abs(first - second).mean(1) / _HALF_LIKENESS)

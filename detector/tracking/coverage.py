@@ -6,15 +6,15 @@ further a frame is from a detection, the less is known, and so the wider the reg
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
 from detector.scanning import boxes as geometry
 from detector.scanning.detections import Detections
-from detector.tracking.association import MEMORY_SECONDS, Association
-from detector.tracking.tracker import least_scores
+from detector.tracking.association import MEMORY_SECONDS, Association, least_scores
 
 _REACH_SECONDS = 1.0  # before a track's first detection, and after its last
 _FIT_SECONDS = 0.5  # of detections, from which the velocity at an end is taken
@@ -22,62 +22,96 @@ _GROWTH = 0.5  # box sizes a second, on each side
 _JITTER = 0.1  # of a detection's place, in box sizes
 _UNKNOWN_SPEED = 2.0  # box sizes a second, for an object that was seen once
 _MOST_DOUBT = 0.75  # box sizes; a track is not extended to where its place is less certain than this
+_SAME_GUESS = 0.9  # a guess is not made again if a saved box holds this share of it
 
 
 @dataclass
 class _Path:
+    """`ids` are those that tracking gave its detections, or -1."""
+
+    label: str
     times: list[float] = field(default_factory=list)
     boxes: list[np.ndarray] = field(default_factory=list)
+    ids: list[int] = field(default_factory=list)
     is_confident: bool = False
 
 
 class Coverage:
-    """For one video. Add frames some seconds ahead of those that are asked about, and ask in order.
+    """For one video. Each frame is linked, then added, and decided once some seconds more have been added.
+
+    A box that is only guessed has the score 0. If such a box is given, it is hidden but not followed.
 
     Args:
         thresholds: for each class, the score from which a detection must be hidden.
+        by_ids: detections that come with ids are linked by those.
     """
 
-    def __init__(self, thresholds: Mapping[str, float]) -> None:
-        self._thresholds = thresholds
+    def __init__(self, thresholds: Mapping[str, float], by_ids: bool = False) -> None:
+        self._thresholds, self._by_ids = thresholds, by_ids
         self._association = Association(is_eager=True)
         self._paths: dict[Hashable, _Path] = {}
 
-    def add(self, time: float, rgb: np.ndarray, found: Detections) -> None:
-        """Detections that come with ids keep them."""
-        confident = found.scores >= least_scores(found, self._thresholds)
-        keys: list[Hashable]
-        if found.tracks is not None and len(set(found.tracks.tolist()) - {-1}) == len(found):
-            keys = found.tracks.tolist()
-        else:
-            tracks = self._association.update(time, rgb, found, confident)
-            for track, is_confident in zip(tracks, confident, strict=True):
-                if track is not None and is_confident:
-                    track.is_established = True
-            keys = list(tracks)
-        for key, box, is_confident in zip(keys, found.xyxy, confident, strict=True):
-            path = self._paths.setdefault(key, _Path())
-            path.times.append(time)
-            path.boxes.append(box)
-            path.is_confident |= is_confident
+    def link(self, time: float, rgb: np.ndarray, found: Detections) -> list[Hashable]:
+        """For each detection, the key of its path, or None for a guess."""
+        if self._by_ids and found.tracks is not None and len(set(found.tracks.tolist()) - {-1}) == len(found):
+            return list(found.tracks.tolist())
+        seen = found[found.scores > 0]
+        confident = seen.scores >= least_scores(seen, self._thresholds)
+        tracks = self._association.update(time, rgb, seen, confident)
+        for track in filter(None, compress(tracks, confident)):
+            track.is_established = True
+        keys = iter(tracks)
+        return [next(keys) if score > 0 else None for score in found.scores]
 
-    def regions(self, time: float) -> np.ndarray:
-        """(n, 4) boxes, which may reach outside the frame."""
-        regions: list[np.ndarray] = []
+    def add(self, time: float, found: Detections, keys: Sequence[Hashable]) -> None:
+        confident = found.scores >= least_scores(found, self._thresholds)
+        for index, key in enumerate(keys):
+            if key is not None:
+                path = self._paths.setdefault(key, _Path(str(found.labels[index])))
+                path.times.append(time)
+                path.boxes.append(found.xyxy[index])
+                path.ids.append(-1 if found.tracks is None else int(found.tracks[index]))
+                path.is_confident |= confident[index]
+
+    def decide(
+        self, time: float, found: Detections, keys: Sequence[Hashable], width: int, height: int
+    ) -> tuple[Detections, Detections]:
+        """A frame's boxes to hide, with guesses for the paths that it lacks; and its other detections."""
+        is_hidden = np.array([key is None or self._paths[key].is_confident for key in keys], bool)
+        guesses = self._guesses(time, found, set(keys))
+        guesses = replace(guesses, xyxy=geometry.clip(guesses.xyxy, width, height))
+        is_needed = (geometry.sizes(guesses.xyxy) >= 1).all(1)
+        if (found.scores == 0).any():
+            is_needed &= geometry.covered(guesses.xyxy, found.xyxy).max(1) < _SAME_GUESS
+        return Detections.merge([found[is_hidden], guesses[is_needed]]), found[~is_hidden]
+
+    def _guesses(self, time: float, found: Detections, present: set[Hashable]) -> Detections:
+        """Each has the id of its path's nearest detection, if no other box of the frame has it."""
+        boxes, labels, ids = [], [], []
+        taken = set() if found.tracks is None else set(found.tracks.tolist())
         for key, path in list(self._paths.items()):
             if path.times[-1] < time - MEMORY_SECONDS:
                 del self._paths[key]
                 continue
             past = max(0, bisect_left(path.times, time - _REACH_SECONDS - _FIT_SECONDS) - 1)
-            del path.times[:past], path.boxes[:past]
-            if (
-                path.is_confident
-                and path.times[0] - _REACH_SECONDS <= time <= path.times[-1] + _REACH_SECONDS
-            ):
-                regions += _regions(path, time)
-        boxes = np.array(regions).reshape(-1, 4)
-        # A detection's own place is uncertain too, and no less so across a narrow box, such as a profile's.
-        return boxes + _JITTER * np.sqrt(geometry.sizes(boxes).prod(1, keepdims=True)) * (-1, -1, 1, 1)
+            del path.times[:past], path.boxes[:past], path.ids[:past]
+            is_near = path.times[0] - _REACH_SECONDS <= time <= path.times[-1] + _REACH_SECONDS
+            for box in _regions(path, time) if path.is_confident and is_near and key not in present else ():
+                number = path.ids[np.abs(np.subtract(path.times, time)).argmin()]
+                boxes.append(box)
+                labels.append(path.label)
+                ids.append(-1 if number in taken else number)
+                taken.add(number)
+        tracks = None if found.tracks is None and max(ids, default=-1) < 0 else np.array(ids, int)
+        return Detections(
+            np.reshape(boxes, (-1, 4)), np.zeros(len(ids)), np.array(labels, str), tracks=tracks
+        )
+
+
+def with_room_for_jitter(found: Detections) -> Detections:
+    """A detection's own place is uncertain too, and no less so across a narrow box, such as a profile's."""
+    room = _JITTER * np.sqrt(geometry.sizes(found.xyxy).prod(1, keepdims=True))
+    return replace(found, xyxy=found.xyxy + room * (-1, -1, 1, 1))
 
 
 def _regions(path: _Path, time: float) -> list[np.ndarray]:

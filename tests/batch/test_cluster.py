@@ -51,13 +51,13 @@ def test_joblib_loops_run_on_the_workers(cluster):
     assert set(used) <= {worker.pid for worker in cluster.workers}
 
 
-def test_a_comparison_on_the_cluster_equals_a_local_one(cluster, monkeypatch):
+def test_a_comparison_on_the_cluster_equals_a_local_one(cluster, monkeypatch, quick_training):
     monkeypatch.setattr("detector.comparison.splitting._TRAINING_NEGATIVES", 200)
     monkeypatch.setattr("detector.comparison.splitting._TEST_NEGATIVES", 300)
 
     def scores():
         options = {"features": "haar", "classifier": "svm:C=1,vcc:members=3:C=1", "select": [20]}
-        results = detector.compare(shapes.scenes(6), window=(12, 12), **options).results
+        results = detector.compare(shapes.scenes(6), window=(12, 12), detectors=0, **options).results
         return {result.run.setup: result.run.scores.tolist() for result in results}
 
     with cluster_backend(cluster.address), distributed.get_task_stream() as stream:

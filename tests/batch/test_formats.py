@@ -9,14 +9,18 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import yaml
 from clips import decode, moving_square, save_clip
 from PIL import Image
 from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 from squares import FACE, lines, save, scene, visible
 
 from detector.batch.cropping import aligned_crop
 from detector.io.labels.reading import read_dataset
 from detector.io.picture import Picture
+from detector.io.results.lines import Csv
+from detector.io.results.result import Found, Result
 
 RELEASED = Path(__file__).parent / "released"
 LANDMARKS = (8 + 16 * FACE).tolist()
@@ -72,6 +76,64 @@ def test_labels_are_read_back(detect, photos, format, out, read):
     assert [image.labels.tolist() for image in images] == [["red", "green"], ["green"], []]
     assert images[0].xyxy == pytest.approx(np.array([[8, 8, 24, 24], [40, 20, 50, 30]]), abs=0.01)
     assert list(Path("set/labels").rglob("*.png")) == []
+
+
+@pytest.mark.parametrize("format", ["yolo", "yolo-pose"])
+@pytest.mark.parametrize("second", ["more/c.png", "more"])
+def test_a_second_run_into_a_folder_relabels_nothing(detect, photos, format, second):
+    save("more/c.png", scene([(8, 8, 16)], [(40, 20, 10)]))
+    detect("set/images", "--label", "green", "--out", "out", "--format", format)
+    assert detect(second, "--out", "out", "--format", format).returncode == 0
+    assert yaml.safe_load(Path("out/data.yaml").read_text())["names"] == ["green", "red"]
+    labels = {image.name: image.labels.tolist() for image in read_dataset("out").images}
+    assert labels == {"a.png": ["green"], "deep/b.png": ["green"], "none.png": [], "c.png": ["red", "green"]}
+
+
+def test_new_rows_take_the_numbers_of_the_users_own_set(detect, photos):
+    Path("set/labels").mkdir()
+    Path("set/labels/none.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    arguments = ("set/images/a.png", "--out", "set/labels", "--overwrite", "--format")
+    assert "no list names its classes" in detect(*arguments, "yolo").stderr
+    Path("set/data.yaml").write_text("names: [cat, green]")
+    assert "no keypoints" in detect(*arguments, "yolo-pose").stderr
+    assert detect(*arguments, "yolo").returncode == 0
+    assert yaml.safe_load(Path("set/labels/data.yaml").read_text()) == {
+        "train": "../images",
+        "val": "../images",
+        "nc": 3,
+        "names": ["cat", "green", "red"],
+    }
+    assert np.loadtxt("set/labels/a.txt")[:, 0].tolist() == [2, 1]
+
+
+def test_coco_names_never_climb_and_survive_a_move(detect, photos):
+    detect("set/images/a.png", "--out", "set/far/f.json")
+    assert COCO("set/far/f.json").imgs[1]["file_name"] == Path("set/images/a.png").absolute().as_posix()
+    shutil.copytree("set", "copy")
+    assert read_dataset("copy/far/f.json").images[0].source == Path("copy/images/a.png").absolute()
+
+
+def test_pycocotools_scores_the_plain_list(detect, photos):
+    boxes = [{"id": 1, "image_id": 70, "category_id": 5, "bbox": [70, 40, 12, 12], "area": 144, "iscrowd": 0}]
+    images = [{"id": 70, "file_name": "deep/b.png"}, {"id": 9, "file_name": "other/a.png"}]
+    truth = {"images": images, "annotations": boxes, "categories": [{"id": 5, "name": "Green"}]}
+    Path("truth.json").write_text(json.dumps(truth))
+    arguments = ("--out", "r.json", "--format", "coco-results", "--ids-from", "truth.json")
+    assert "go together" in detect("set", *arguments[:4]).stderr
+    assert "lists none" in detect("set/images/a.png", *arguments).stderr and not Path("r.json").exists()
+    assert "does not list 2 of the images" in detect("set", *arguments).stderr
+    scorer = COCOeval(COCO("truth.json"), COCO("truth.json").loadRes("r.json"), "bbox")
+    scorer.evaluate(), scorer.accumulate(), scorer.summarize()
+    assert scorer.stats[0] == pytest.approx(1)
+
+
+def test_the_guard_against_formulas_is_no_part_of_a_name(detect):
+    save("-a.png")
+    Path("f.csv").write_bytes(
+        Csv(False).header + Csv(False).encode(Result("-a.png", found=[Found("=x", 1, (1, 1, 9, 9))]))
+    )
+    (image,) = read_dataset("f.csv").images
+    assert (image.name, image.labels.tolist()) == ("-a.png", ["=x"])
 
 
 def test_links_beside_labels_do_not_become_inputs(detect, photos):
@@ -165,8 +227,45 @@ def test_saved_results_give_the_same_results_and_copies(detect, photos, name):
     detect(*arguments, "--out", name)
     first, again = detect(*arguments, "--crops", "a"), detect("set", "--boxes", name, "--crops", "b")
     assert again.stdout == first.stdout and visible("a") == visible("b")
-    Path("set").rename("moved")
-    assert found_in(detect("moved", "--boxes", name)) == found_in(first)
+    Path("moved").mkdir()
+    moved = Path("set").rename("moved/set" if name == "far/f.json" else "moved/renamed")  # COCO has no stamps
+    assert found_in(detect(moved, "--boxes", name)) == found_in(first)
+
+
+@pytest.mark.parametrize(
+    ("listed", "inputs", "taken"),
+    [
+        ("monday/a.png", "tuesday", False),
+        ("monday/photos/a.png", "tuesday/photos", False),
+        ("a.png", "tuesday friday", False),
+        ("a.png", "tuesday", True),
+        ("C:\\Users\\me\\tuesday\\photos\\a.png", "tuesday", True),
+        ("C:\\Users\\me\\friday\\photos\\a.png", "tuesday", False),
+    ],
+)
+def test_a_photo_never_takes_the_boxes_of_a_namesake(detect, listed, inputs, taken):
+    save("tuesday/photos/a.png")
+    save("friday/a.png")
+    Path("f.csv").write_text(f"image,x,y,width,height\n{listed},1,1,9,9\n")
+    run = detect(*inputs.split(), "--boxes", "f.csv", "--blur", "out")
+    assert (run.returncode == 0, any(Path("out").rglob("a.png"))) == (taken, taken)
+    assert taken or f"if it is {listed}, write its full path" in run.stderr
+
+
+def test_a_path_that_leads_to_two_photos_is_settled_or_refused(detect, monkeypatch):
+    save("monday/a.png")
+    save("tuesday/a.png", scene())
+    monkeypatch.chdir("monday")
+    detect("a.png", "--out", "f.csv")
+    detect("a.png", "--blur", "out")
+    shutil.copy("f.csv", "corrected.csv")
+    shutil.copy("f.csv", "out/f.csv")
+    assert detect("a.png", "--boxes", "out/f.csv").returncode == 0  # out/a.png is only its copy
+    monkeypatch.chdir("../tuesday")
+    assert [
+        detect("a.png", "--boxes", f"../monday/{name}.csv").returncode for name in ("f", "corrected")
+    ] == [2, 2]
+    assert detect("../monday/a.png", "--boxes", "../monday/f.csv").returncode == 0
 
 
 def test_boxes_come_from_labels_mot_text_and_a_spreadsheet(detect, photos):

@@ -129,7 +129,7 @@ def test_a_video_that_is_cut_short_ends_with_an_error_and_is_not_copied(detect):
     *frames, last = lines(run.stdout)
     assert run.returncode == 1
     assert "cut short" in last["error"] and last["frame"] == len(frames) > 0
-    assert list(Path("out").iterdir()) == []
+    assert [path.name for path in Path("out").iterdir()] == [".detector-blurred"]
 
 
 def test_tiff_pages_are_frames(detect):

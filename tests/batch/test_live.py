@@ -1,20 +1,24 @@
 """Standard input and streams, through pipes and a server on loopback."""
 
 import base64
+import errno
 import io
+import itertools
 import re
 import signal
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import av
 import pytest
 from clips import decode, moving_square, save_clip
 from squares import line_count, lines, start, wait_until
 
 from detector.io.live import without_secrets
+from detector.io.video import open_container
 
 
 def transport_stream(count, rate=10):
@@ -80,8 +84,11 @@ def test_a_recording_that_is_served_ends_at_its_end(detect):
     ("url", "shown"),
     [
         ("rtsp://admin:p@ss/w#rd@cam:554/1", "rtsp://cam:554/1"),
-        ("http://cam/v.cgi?user=me&PWD=x1&rate=5", "http://cam/v.cgi?user=me&PWD=***&rate=5"),
-        ("rtsp://cam/user=me_password=x1_channel=1", "rtsp://cam/user=me_password=***"),
+        ("http://cam/v.cgi?user=me&PWD=x1&rate=5", "http://cam/v.cgi?***"),
+        ("http://cam/v?loginuse=me&loginpas=x1&pw=x2", "http://cam/v?***"),
+        ("rtmp://cam/live?x1", "rtmp://cam/live?***"),
+        ("rtsp://me:x?1@cam/1", "rtsp://***"),
+        ("rtsp://cam/user=me_password=x1_channel=1", "rtsp://cam/user=***"),
         ("http://cam/v?password=a@b", "http://***"),
     ],
 )
@@ -117,3 +124,23 @@ def test_a_camera_number_opens_that_camera(detect, monkeypatch):
     assert missing.returncode == 2 and "camera" in missing.stderr
     save_clip("v.mkv", moving_square(3))
     assert [line["image"] for line in lines(detect("3").stdout)] == ["3"] * 3 and asked == ["3", "3"]
+
+
+def test_a_camera_that_has_no_frame_ready_is_asked_again(detect, monkeypatch):
+    class Hesitant:
+        def __init__(self):
+            self.real = open_container("v.mkv")
+            self.packets = self.real.demux()
+
+        def __getattr__(self, name):
+            return getattr(self.real, name)
+
+        def demux(self):
+            yield from (ready := list(itertools.islice(self.packets, 1)))
+            if ready:
+                raise av.BlockingIOError(errno.EAGAIN, "Resource temporarily unavailable")
+
+    save_clip("v.mkv", moving_square(8))
+    monkeypatch.setattr("detector.io.live.open_container", lambda **settings: nullcontext(Hesitant()))
+    run = detect("0")
+    assert (run.returncode, len(lines(run.stdout))) == (0, 8) and "reopening" not in run.stderr

@@ -1,6 +1,8 @@
 import csv
+import io
 import os
 import pty
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,6 @@ from squares import lines, save, save_video, scene, start
 
 from detector.batch import processes, workers
 from detector.io.labels.reading import read_dataset
-from detector.io.ownership import LEDGER
 from detector.io.results.result import rounded
 from detector.scanning.detections import Detections
 
@@ -29,7 +30,7 @@ def rows(path):
 
 
 def contents(folder):
-    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != LEDGER)
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name[0] != ".")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
@@ -70,9 +71,11 @@ def test_frames_add_two_columns(detect):
 def test_coco_opens_in_pycocotools_and_as_training_data(detect, photos):
     detect("p", "--out", "labels/f.json")
     coco = COCO("labels/f.json")
-    assert [image["file_name"] for image in coco.imgs.values()] == ["../p/a/x.png", "../p/b/x.png"]
+    assert [image["path"] for image in coco.imgs.values()] == ["../p/a/x.png", "../p/b/x.png"]
     assert [(a["bbox"], a["score"]) for a in coco.loadAnns(coco.getAnnIds(catIds=1))] == [([8, 8, 16, 16], 1)]
-    assert coco.dataset["errors"] == [{"file_name": "../p/c.png", "error": "the file is empty"}]
+    assert coco.dataset["errors"] == [
+        {"file_name": str(Path("p/c.png").absolute()), "path": "../p/c.png", "error": "the file is empty"}
+    ]
     assert read_dataset("labels/f.json").counts() == {"green": 2, "red": 1}
 
 
@@ -199,6 +202,25 @@ def test_blurred_copies_are_upright_and_keep_only_the_colour_profile(detect, suf
     copy = Image.open(f"out/a.{suffix}")
     assert b"SECRET" not in Path(f"out/a.{suffix}").read_bytes()
     assert (copy.size, copy.info["icc_profile"]) == ((64, 96), profile)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+@pytest.mark.parametrize("option", ["--blur", "--draw"])
+def test_a_copy_of_a_grey_photo_looks_like_it(detect, suffix, option):
+    def shown(path):
+        with Image.open(path) as image:
+            if profile := image.info.get("icc_profile"):
+                image = ImageCms.profileToProfile(
+                    image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
+                )
+            return image.getpixel((90, 60))
+
+    header = struct.pack(">I4xI12s12x4s88x", 160, 0x02100000, b"mntrGRAYXYZ ", b"acsp")
+    gamma_one = header + struct.pack(">I4sII4s4xIH2x", 1, b"kTRC", 144, 14, b"curv", 1, 256)
+    save(f"a.{suffix}", np.full((64, 96), 64, np.uint8), icc_profile=gamma_one)
+    Path("f.csv").write_text(f"image,x,y,width,height\na.{suffix},8,8,16,16\n")
+    assert detect(f"a.{suffix}", "--boxes", "f.csv", option, "out").returncode == 0
+    assert shown(f"out/a.{suffix}") == shown(f"a.{suffix}") == (137, 137, 137)
 
 
 def test_a_terminal_gets_a_table(detect, photos):

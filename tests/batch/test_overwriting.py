@@ -48,6 +48,25 @@ def test_a_file_of_the_users_or_one_they_changed_needs_the_flag(detect, photos, 
     assert is_refused(Path(target).read_bytes() + b"corrected")
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "p --draw b/p",
+        "p --crops b/p/crops",
+        "p --having red --copy b/p",
+        ". --draw b",
+        "p/a.png --out b/p --format yolo",
+    ],
+)
+def test_no_bare_picture_goes_among_blurred_copies(detect, photos, arguments):
+    assert [detect(".", "--draw", "b").returncode, detect("p", "--blur", "b/p").returncode] == [0, 0]
+    before = {path: path.read_bytes() for path in Path("b").rglob("*.*")}
+    run = detect(*arguments.split())
+    assert run.returncode == 2 and "holds blurred copies" in run.stderr
+    assert {path: path.read_bytes() for path in Path("b").rglob("*.*")} == before
+    assert detect("p", "--blur", "b/p", "--solid").returncode == 0
+
+
 def test_resuming_spares_a_short_file_of_the_users(detect, photos):
     Path("f.csv").write_text("mine")
     assert detect("p", "--out", "f.csv", "--resume").returncode == 2

@@ -81,7 +81,7 @@ def test_new_files_are_added_and_deleted_ones_stay(detect):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("p --model other", "another model"),
+        ("p --model other", "another model. To go on, give --model"),
         ("p --threshold 0.1", "another --threshold"),
         ("p --draw d", "another --draw"),
         ("p/00.png", "p/01.png, which is not among"),
@@ -167,6 +167,15 @@ def test_what_no_longer_holds_is_done_again_in_its_place(detect, monkeypatch, na
         Path(f"whole-{name}").read_bytes(),
         Path("n.csv").read_bytes(),
     )
+
+
+def test_resuming_removes_only_the_crops_that_no_longer_hold(detect):
+    save("p/a.png", scene([(8, 8, 16), (40, 8, 16)], [(70, 8, 16)]))
+    save_video("p/v.avi", 3)
+    detect("p", "--crops", "c", "--out", "f.csv")
+    save("p/a.png", scene(green=[(70, 8, 16)]))
+    assert detect("p", "--crops", "c", "--out", "f.csv", "--resume").returncode == 0
+    assert visible("c") == ["a.png-1-green.png", *(f"v.avi-frame00000{n}-1-red.jpg" for n in range(3))]
 
 
 def test_tracks_and_events_resume_to_the_same_bytes(detect):

@@ -55,6 +55,48 @@ def test_copies_are_upright_and_keep_their_pixel_aspect_and_colours(detect, turn
     assert np.rot90(copy, -turn // 90)[55, 80] == pytest.approx([90, 120, 220], abs=6)
 
 
+@pytest.mark.parametrize("turn", [0, 90, 180, 270])
+def test_a_mirrored_video_is_searched_as_it_is_shown(detect, turn):
+    pixels = scene([(8, 8, 16)])
+    save_clip("v.mp4", [pixels] * 2, turn=turn, mirror=True)
+    shown = SquareFinder().detect(np.rot90(pixels, turn // 90)[:, ::-1])
+    assert boxes(detect("v.mp4"))[1] == [pytest.approx([*shown.xyxy[0, :2], 16, 16], abs=1)]
+
+
+def test_a_display_matrix_of_zeros_is_ignored(detect):
+    content = Path(save_clip("v.mp4", moving_square(2))).read_bytes()
+    start = content.index(b"tkhd") + 44
+    Path("v.mp4").write_bytes(content[:start] + bytes(36) + content[start + 36 :])
+    assert boxes(detect("v.mp4"))[0] == [pytest.approx([0, 8, 16, 16], abs=1)]
+
+
+def save_planes(name, matrix, planes):
+    with av.open(name, "w") as file:
+        stream = file.add_stream("libx264", 10, {"qp": "0"}, width=32, height=32, pix_fmt="yuv444p")
+        stream.codec_context.colorspace = matrix
+        frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), planes, np.uint8).T.copy(), "yuv444p")
+        frame.colorspace = matrix
+        file.mux([*stream.encode(frame), *stream.encode()])
+
+
+def test_rare_colour_matrices_are_read_or_cost_one_error_line(detect):
+    red, green, blue = 16 + np.array([90, 120, 220]) * 219 / 255
+    ycgco = [green / 2 + (red + blue) / 4, 128 + green / 2 - (red + blue) / 4, 128 + (red - blue) / 2]
+    save_planes("a.mp4", 14, (126, 128, 128))
+    save_planes("b.mp4", 8, np.round(ycgco))
+    save_planes("c.mp4", 10, (126, 128, 128))
+    run = detect(".", "--draw", "out")
+    assert run.returncode == 1 and "Cannot read a.mp4: its pixels" in run.stderr
+    assert decode("out/b.mp4")[1][0][9, 9] == pytest.approx([90, 120, 220], abs=5)
+    assert decode("out/c.mp4")[1][0][9, 9] == pytest.approx([128] * 3, abs=3)
+
+
+def test_tags_in_another_encoding_do_no_harm(detect):
+    path = Path(save_clip("v.mp4", moving_square(2), sound=("aac", 1)))
+    path.write_bytes(path.read_bytes().replace(b"SECRET", b"caf\xe9 \xff"))
+    assert detect("v.mp4", "--draw", "out", "--keep-audio").returncode == 0
+
+
 def test_an_odd_size_is_copied(detect):
     save_clip("v.webm", [scene([(8, 8, 16)], size=(95, 63))] * 2, codec="libvpx")
     assert detect("v.webm", "--draw", "out").returncode == 0
@@ -133,13 +175,13 @@ def test_blur_covers_frames_in_which_the_object_was_missed(detect):
         frames[number] = frames[number][:, :, ::-1].copy()
     save_clip("v.mp4", frames, rate=25)
     run = detect("v.mp4", "--blur", "out", "--solid")
-    assert sum(map(bool, boxes(run))) == 17
+    assert sum(any(found["score"] for found in line["detections"]) for line in lines(run.stdout)) == 17
     copies = decode("out/v.mp4")[1]
     assert len(copies) == 60 and max(copy.max() for copy in copies) < 60
     assert all(np.mean(copy.max(2) > 10) > 0.7 for copy in copies)  # and the rest is still there
 
 
-def test_blur_turns_photos_but_not_frames(detect, monkeypatch):
+def test_blur_turns_photos(detect, monkeypatch):
     model = SquareFinder()
     monkeypatch.setattr("detector.cli.detect_plan.load", lambda name: model)
     save("a.png")
@@ -148,10 +190,20 @@ def test_blur_turns_photos_but_not_frames(detect, monkeypatch):
         ("a.png", 0),
         ("a.png --turns", 1),
         ("a.png --blur b", 1),
-        ("v.mp4 --blur b", 0),
+        ("v.mp4", 0),
     ):
         detect(*arguments.split())
         assert model.last_turns == turns
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_face_on_its_side_is_hidden_in_video(detect, monkeypatch, quarters):
+    monkeypatch.setattr("detector.cli.detect_plan.load", detector.load)
+    face = np.array(Image.open(Path(__file__).parents[2] / "data/samples/astronaut.jpg"))[20:220, 125:325]
+    save_clip("v.mp4", [np.rot90(face, quarters).copy()] * 2)
+    run = detect("v.mp4", "--blur", "out", "--solid")
+    assert all(line["detections"][0]["score"] > 0.9 for line in lines(run.stdout))
+    assert all(frame[70:130, 70:130].max() < 15 for frame in decode("out/v.mp4")[1])
 
 
 def test_python_gets_the_frames_and_ids_that_the_command_gets(detect):
@@ -165,6 +217,28 @@ def test_python_gets_the_frames_and_ids_that_the_command_gets(detect):
     assert frames[5].image[16, 28, 0] > 200
     with pytest.raises(detector.DetectorError, match="no such file"):
         next(detector.track("missing.mp4", SquareFinder()))
+
+
+def test_track_takes_any_iterable_of_frames():
+    def camera():
+        buffer = scene()
+        for frame in moving_square(12):
+            buffer[:] = frame
+            yield buffer
+
+    frames = list(detector.track(camera(), SquareFinder(), rate=10))
+    assert [(frame.time, *frame.detections.tracks) for frame in frames] == [(n / 10, 1) for n in range(12)]
+    assert np.array_equal([frame.image for frame in frames], moving_square(12))
+    with pytest.raises(detector.DetectorError, match="iterable of frames"):
+        next(detector.track(scene(), SquareFinder()))
+
+
+def test_a_video_that_cannot_be_copied_costs_one_error_line(detect):
+    path = Path(save_clip("a.mkv", moving_square(3), sound=("libopus", 1)))
+    path.write_bytes(path.read_bytes().replace(b"A_OPUS", b"A_NONE"))
+    save_clip("b.mp4", moving_square(3))
+    run = detect(".", "--blur", "out", "--keep-audio")
+    assert (run.returncode, visible("out")) == (1, ["b.mp4"]) and "a.mkv: its sound" in run.stderr
 
 
 def test_copies_play_in_chromium(detect):

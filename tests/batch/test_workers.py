@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from squares import ENVIRONMENT, lines, save, scene
 
-from detector.batch import memory, workers
+from detector.batch import memory, remote
+from detector.batch.job import Outcome
 from detector.batch.sources import Source
 from detector.batch.tasks import Task
 from detector.io.picture import Picture
@@ -18,14 +19,14 @@ from detector.io.picture import Picture
 def started_before_the_first_outcome(picture):
     started = []
     tasks = (Task(Source("a", "a"), number, picture=picture) for number in range(10_000))
-    waiting = workers.Started(lambda: False, lambda: None)
-    task, _ = next(workers.in_order(tasks, lambda task: started.append(task) or waiting, lambda: 16))
+    waiting = remote.Started(lambda: False, lambda: Outcome(None))
+    task, _ = next(remote.hand_out(tasks, lambda task: started.append(task) or waiting, lambda: 16))
     assert task.frame == 0
     return len(started)
 
 
 def test_only_a_few_tasks_are_ahead_and_fewer_if_their_frames_are_huge(monkeypatch):
-    monkeypatch.setattr(workers, "pixel_budget", lambda: 250)
+    monkeypatch.setattr(remote, "pixel_budget", lambda: 250)
     assert 2 < started_before_the_first_outcome(None) < 100
     assert started_before_the_first_outcome(Picture(np.zeros(0), 10, 10)) == 3
 
@@ -47,6 +48,25 @@ def test_images_wait_for_memory_and_one_over_the_budget_runs_alone(monkeypatch):
         list(pool.map(work, [40, 40, 500, 40, 70, 40] * 3))
     assert len(seen) == 18
     assert all(sum(sizes) <= 100 or sizes == [500] for sizes in seen)
+
+
+@pytest.mark.parametrize(
+    ("own", "file"),
+    [
+        ("0::/", "memory.max"),
+        ("0::/a/b", "a/memory.max"),
+        ("4:memory:/docker/x", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_a_containers_memory_limits_the_workers(tmp_path, monkeypatch, own, file):
+    for name, text in {"own": own, "a/b/memory.max": "max", file: 1 << 30}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "memory_limit", memory.memory_limit.__wrapped__)
+    monkeypatch.setattr(memory, "core_count", lambda: 64)
+    assert memory.affordable_jobs() == 3 and memory.pixel_budget() < 50_000_000
 
 
 HOOKED = """
@@ -83,7 +103,7 @@ def detect_with(tmp_path, monkeypatch):
     """Runs a fresh process, whose workers run the code `hook` before each of the two large images."""
     monkeypatch.chdir(tmp_path)
     for number in range(40):
-        save(f"p/{number:02}.png", scene(size=(300, 300)) if number in (20, 21) else None)
+        save(f"p/{number:02}.png", scene(size=(300, 300)) if number in (20, 24) else None)
 
     def run(method, hook="pass", start=""):
         Path("hooked.py").write_text(HOOKED.format(method=method, hook=hook, start=start))
@@ -95,10 +115,12 @@ def detect_with(tmp_path, monkeypatch):
 
 @BOTH_METHODS
 def test_a_file_that_kills_its_worker_costs_one_error_line(detect_with, method):
-    save("p/21.png")
+    save("p/24.png")
+    Path("p/20.png").rename("p/00.png")  # not even the first is opened by the main process
+    save("p/20.png")
     run = detect_with(method, DIE)
     assert run.returncode == 1 and "Traceback" not in run.stderr
-    assert ["error" in line for line in lines(run.stdout)] == [number == 20 for number in range(40)]
+    assert ["error" in line for line in lines(run.stdout)] == [number == 0 for number in range(40)]
 
 
 def test_a_worker_that_is_killed_once_costs_nothing(detect_with):

@@ -4,9 +4,10 @@ import io
 import sys
 
 import pytest
+import typer
 from PIL import Image
 
-from detector.cli import main
+from detector.cli import COMMANDS, _build_app, main
 
 
 @pytest.mark.parametrize(("encoding", "shown"), [("ascii", rb"\xe4\u732b"), ("cp1252", b"\xe4\\u732b")])
@@ -17,3 +18,14 @@ def test_a_class_name_that_the_terminal_cannot_encode_is_spelled_out(tmp_path, m
     with pytest.raises(SystemExit) as stop:
         main(["info", str(tmp_path)])
     assert stop.value.code == 0 and shown in sys.stdout.buffer.getvalue()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_ends_with_two_examples_that_the_command_accepts(name, capsys):
+    with pytest.raises(SystemExit):
+        main([name, "--help"])
+    examples = capsys.readouterr().out.split("Examples:")[1].split(f"detector {name}")[1:]
+    command = typer.main.get_command(_build_app([name])).commands[name]
+    assert len(examples) == 2
+    for example in examples:
+        assert command.make_context(name, example.split()).args == []
