@@ -16,7 +16,8 @@ Coordinate = Annotated[float, Field(ge=-1e12, le=1e12)]
 class Box(BaseModel):
     """Edges are kept to a hundredth of a pixel, so that they come back from the file unchanged.
 
-    The `id` stays with a box through every edit, and tells it from the others on its image.
+    The `id` stays with a box through every edit, and tells it from the others on its image. `label` is
+    the id of its class. An `ignored` box is a crowd or a region, unless it is one `difficult` object.
     """
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
@@ -25,6 +26,7 @@ class Box(BaseModel):
     label: str = Field(min_length=1)
     xyxy: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
     ignored: bool = False
+    difficult: bool = False
 
     @field_validator("xyxy")
     @classmethod
@@ -82,7 +84,9 @@ class Entry:
     Attributes:
         background, crop: as in every label format; see `DraftImage`.
         photo: the photo that the labels were made on, if it is known.
-        imported: they are a copy of what another label file says, and were never edited here.
+        imported: they are a copy of what another label file says.
+        inherited: they come from another program, and at most their classes were changed since.
+        edited: when they were last changed in a workbench, in milliseconds since 1970, or else 0.
     """
 
     labels: Labels
@@ -91,6 +95,8 @@ class Entry:
     crop: bool = False
     photo: PhotoMark | None = None
     imported: bool = False
+    inherited: bool = False
+    edited: int = 0
 
     @cached_property
     def revision(self) -> str:
@@ -99,7 +105,7 @@ class Entry:
 
     @cached_property
     def shown(self) -> dict[str, Any]:
-        facts = {"revision": self.revision, "size": self.size, "imported": self.imported}
+        facts = {"revision": self.revision, "size": self.size, "inherited": self.inherited}
         return self.labels.model_dump() | facts
 
     @cached_property
@@ -110,7 +116,9 @@ class Entry:
     @cached_property
     def lesson(self) -> str:
         """A hash of what training and scoring take from the labels, or nothing if they take nothing."""
-        boxes = sorted((box.label, box.xyxy, box.ignored) for box in self.labels.boxes)
+        boxes = sorted(
+            (box.label, box.xyxy, box.ignored, *[True] * box.difficult) for box in self.labels.boxes
+        )
         return digest((boxes, self.labels.done)) if boxes or self.labels.done else ""
 
 

@@ -7,6 +7,7 @@ import secrets
 import tempfile
 import threading
 from collections.abc import Container
+from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -43,20 +44,31 @@ class Gallery:
     def __init__(self, places: Places) -> None:
         self._places = places
         self._lock = threading.Lock()
-        self._listed: dict[str, Photo] = {}
         self._dropped: dict[str, Photo] = {}
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
         self.problems: list[str] = []
+
+    @cached_property
+    def _listed(self) -> dict[str, Photo]:
         self.refresh()
+        return self._listed
 
     def refresh(self) -> None:
         names = sorted(walk(str(self._places.folder), IMAGE_SUFFIXES), key=_natural_order)
-        photos = [photo for photo in map(self.named, names) if self._places.holds(photo.path)]
-        self._listed = {photo.id: photo for photo in photos}
+        # Resolving every path would take seconds in a large folder, and only links need it.
+        is_inside = cache(lambda folder: Path(os.path.realpath(folder)).is_relative_to(self._places.folder))
+
+        def is_held(path: Path) -> bool:
+            if os.path.islink(path):  # noqa: PTH114
+                return self._places.holds(path)
+            return is_inside(os.path.dirname(path)) and os.path.isfile(path)  # noqa: PTH113, PTH120
+
+        photos = list(map(self.named, names))
+        self._listed = {photo.id: photo for photo in photos if is_held(photo.path)}
         self.problems = [
-            f"Left out {name}: it cannot be opened, or is a link that leads out of the folder."
-            for name in names
-            if self.id_of(name) not in self._listed
+            f"Left out {photo.name}: it cannot be opened, or is a link that leads out of the folder."
+            for photo in photos
+            if photo.id not in self._listed
         ]
 
     def id_of(self, name: str) -> str:
@@ -104,7 +116,7 @@ class Gallery:
 
     def keep(self, photo_id: str, labelled: Container[str]) -> Photo:
         """Move a dropped photo into the folder, under a name that no file has and no labels had."""
-        with self._lock:
+        with self._lock, self._places.locked("photos"):
             photo = self.find(photo_id)
             if not photo.dropped:
                 return photo

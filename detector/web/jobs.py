@@ -12,14 +12,18 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
 from detector.base.errors import DetectorError
 from detector.base.progress import Progress
 
-Work = Callable[[Progress], None]
-"""It must be picklable, reports its progress as a share of the whole, and leaves its result in a file."""
+Finish = Callable[[], None]
+"""The step that puts a job's result in place. The server takes it, unless the job was cancelled first."""
+
+Work = Callable[[Progress], Finish | None]
+"""It reports its progress as a share of the whole. It and its finish must be picklable."""
 
 NICENESS = 5
 _LEAST_SHARE_FOR_A_FORECAST = 0.03
@@ -35,6 +39,7 @@ class Jobs:
         self._status: dict[str, Any] = {"state": "idle"}
         self._started = 0.0
         self._cancelled = False
+        self._ending = threading.Lock()
 
     def status(self) -> dict[str, Any]:
         status = self._status
@@ -60,8 +65,10 @@ class Jobs:
             self._follower.start()
 
     def cancel(self) -> None:
-        """Returns when the process has gone. Results are written atomically, so none is left in part."""
-        if self._status["state"] == "running":
+        """Returns when the job has ended: as cancelled, or as finished if its result was in place already."""
+        with self._ending:
+            self._cancelled = is_running = self._status["state"] == "running"
+        if is_running:
             self.close()
 
     def close(self) -> None:
@@ -73,7 +80,7 @@ class Jobs:
                 self._worker.process.join()
 
     def _follow(self, worker: "_Worker", work: Work) -> None:
-        ending, first = None, None
+        outcome, first = None, None
         with suppress(EOFError, OSError):
             worker.pipe.send(work)
             while isinstance(message := worker.pipe.recv(), tuple):
@@ -81,12 +88,17 @@ class Jobs:
                 first = first or (time.monotonic(), share)  # starting the process says nothing of the pace
                 left = seconds_left(time.monotonic() - first[0], first[1], share)
                 self._status = {**self._status, "phase": phase, "share": share, "left": left}
-            ending = message
-        if ending is None:
+            outcome = message
+        if outcome is None:
             worker.process.join()
             died = f"The job stopped with status {worker.process.exitcode}. It may have run out of memory."
-            ending = {"state": "cancelled"} if self._cancelled else {"state": "failed", "error": died}
-        self._status = {**self.status(), **ending}
+            outcome = {"state": "failed", "error": died}
+        with self._ending:
+            if self._cancelled:
+                outcome = {"state": "cancelled"}
+            elif finish := outcome.pop("result", None):
+                outcome = _outcome(finish)
+            self._status = {**self.status(), **outcome}
 
 
 def seconds_left(seconds: float, first_share: float, share: float) -> float | None:
@@ -117,18 +129,17 @@ def _serve(pipe: Connection) -> None:
 
     with suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(_outcome(pipe.recv(), report))
+            pipe.send(_outcome(partial(pipe.recv(), report)))
 
 
-def _outcome(work: Work, progress: Progress) -> dict[str, str]:
+def _outcome(step: Callable[[], Finish | None]) -> dict[str, Any]:
     try:
-        work(progress)
+        return {"state": "finished", "result": step()}
     except DetectorError as error:
         return {"state": "failed", "error": str(error)}
     except Exception as error:
         traceback.print_exc()
         return {"state": "failed", "error": f"{type(error).__name__}: {error}. The terminal has the details."}
-    return {"state": "finished"}
 
 
 def _exit_with_server() -> None:

@@ -45,6 +45,14 @@ class Places:
         return self.hidden / "replaced"
 
     @property
+    def retired(self) -> Path:
+        return self.hidden / "retired"
+
+    @property
+    def choice(self) -> Path:
+        return self.hidden / "choice.json"
+
+    @property
     def models(self) -> Path:
         return self.hidden / "models"
 
@@ -74,6 +82,10 @@ class Places:
             try:
                 self.hidden.mkdir(exist_ok=True)  # and no parents: a folder that was moved must not come back
                 stack.enter_context(FileLock(self.hidden / f"{subject}.lock"))
+            except FileNotFoundError as error:
+                raise WriteError(
+                    f"The folder {self.folder} was moved or renamed. Put it back, or open it anew."
+                ) from error
             except OSError as error:
                 raise WriteError.of(self.hidden, error) from error
             yield

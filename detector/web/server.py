@@ -3,7 +3,6 @@
 import mimetypes
 import os
 import socket
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -71,7 +70,6 @@ def address_of(listener: socket.socket) -> str:
 
 def make_server(workbench: Workbench) -> uvicorn.Server:
     """Start it with `.run([listener])`."""
-    threading.Thread(target=workbench.shelf.warm_up, daemon=True).start()
     config = uvicorn.Config(
         make_app(workbench), log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2
     )

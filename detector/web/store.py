@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -12,8 +13,19 @@ from detector.io.atomic import write_atomically
 from detector.io.labels.workbench import PhotoMark
 from detector.web.class_list import ClassList
 from detector.web.entries import BLANK, Box, Entry, Labels
-from detector.web.label_file import Encoder, read_labels, write_rejected, write_replaced
+from detector.web.existing import Existing
+from detector.web.label_file import (
+    Encoder,
+    Retired,
+    read_retired,
+    write_rejected,
+    write_replaced,
+    write_retired,
+)
 from detector.web.places import Places, stamp
+from detector.web.sources import gather
+
+_CHANGED_ELSEWHERE = "The classes were changed elsewhere."
 
 
 class Edit(NamedTuple):
@@ -57,8 +69,8 @@ class Snapshot:
 class LabelStore:
     """The entries in `workbench.json`, over the `existing` ones that other label files hold."""
 
-    def __init__(self, places: Places, existing: Mapping[str, Entry]) -> None:
-        self._places, self._existing = places, existing
+    def __init__(self, places: Places, existing: Existing) -> None:
+        self._places, self.existing = places, existing
         self._lock = threading.RLock()
         self._encoder = Encoder()
         self._run = secrets.token_hex(4)
@@ -98,7 +110,8 @@ class LabelStore:
         """Make all the edits or none. One that is there already is no conflict, so a retry is safe."""
         with self._writing():
             now = self.check_photos(edits)
-            new = {name: self._edited(now, name, edit) for name, edit in edits.items()}
+            classes, ids = _with_classes_of(edits.values(), now.classes)
+            new = {name: self._edited(now, name, edit, ids) for name, edit in edits.items()}
             overtaken = [
                 name
                 for name, edit in edits.items()
@@ -107,37 +120,55 @@ class LabelStore:
             if overtaken:
                 raise ConflictError(overtaken)
             for name in now.replaced & edits.keys():
-                write_replaced(self._places, name, now.entries[name])
-            classes = now.classes.including(box.label for each in new.values() for box in each.labels.boxes)
+                write_replaced(self._places, name, now.entries[name], now.classes)
             after = Snapshot({**now.entries, **new}, classes, now.replaced - edits.keys())
             if any(new[name].labels.rejected != now.entries.get(name, BLANK).labels.rejected for name in new):
                 write_rejected(self._places, after.entries)
             return self._write(after)
 
-    def add_class(self, name: str) -> None:
+    def name_class(self, kind: str, name: str, renames: bool) -> None:
+        """Add a class, or rename it. Like the two changes below, it may be repeated without harm."""
         with self._writing() as now:
-            self._write(replace(now, classes=now.classes.including([name])))
+            is_taken = not renames and now.classes.names.get(kind, name) != name
+            if is_taken or now.classes.retired.get(kind) or (renames and kind in now.classes.retired):
+                raise DetectorError(_CHANGED_ELSEWHERE)
+            if now.classes.names.get(kind) != name:
+                # Other files' labels of this class keep its old name, so these are copies no longer.
+                changed = {image: _changed(now.entries[image]) for image in _boxes_of(kind, now)}
+                self._write(
+                    Snapshot({**now.entries, **changed}, now.classes.having(kind, name), now.replaced)
+                )
 
-    def restore_class(self, name: str, place: int, boxes: Mapping[str, list[Box]], was_removed: bool) -> None:
-        """Undo a merge or a removal, given the boxes that `rename_class` returned. Later edits stay."""
+    def retire_class(self, kind: str, into: str | None, most_boxes: int | None = None) -> None:
+        """Merge a class into another, or remove it. The user agreed to lose `most_boxes` boxes."""
         with self._writing() as now:
-            changed = {image: _restored(now.entries[image], boxes[image], was_removed) for image in boxes}
-            classes = now.classes.including(
-                [name, *(b.label for each in boxes.values() for b in each)], place
-            )
+            if kind not in now.classes.names and now.classes.retired.get(kind, "") == into:
+                return
+            if kind not in now.classes.names or into == kind or (into and into not in now.classes.names):
+                raise DetectorError(_CHANGED_ELSEWHERE)
+            boxes, classes = _boxes_of(kind, now), now.classes.retiring(kind, into)
+            if most_boxes is not None and sum(map(len, boxes.values())) > most_boxes:
+                raise DetectorError("It has been given more boxes elsewhere.")
+            place = list(now.classes.names).index(kind)
+            write_retired(self._places, kind, Retired(name=now.classes.names[kind], place=place, boxes=boxes))
+            changed = {
+                image: _changed(now.entries[image], now.entries[image].labels.relabelled(classes.present))
+                for image in boxes
+            }
             self._write(Snapshot({**now.entries, **changed}, classes, now.replaced))
 
-    def rename_class(self, old: str, new: str | None) -> dict[str, list[Box]]:
-        """Rename, merge or, with None, remove a class. Returns each image's boxes of it, as they were."""
+    def restore_class(self, kind: str) -> None:
+        """Undo `retire_class`. Later edits stay."""
         with self._writing() as now:
-            if old not in now.classes.names:
-                raise DetectorError(f"There is no class {old} any more. It was changed elsewhere.")
-            classes = now.classes.renaming(old, new)
-            boxes = {n: [box for box in e.labels.boxes if box.label == old] for n, e in now.entries.items()}
-            boxes = {name: found for name, found in boxes.items() if found}
-            changed = {name: _relabelled(now.entries[name], classes) for name in boxes}
+            former = read_retired(self._places, kind)
+            into = now.classes.retired.get(kind)
+            changed = {
+                image: _restored(now.entries[image], boxes, into and now.classes.last_of(into))
+                for image, boxes in former.boxes.items()
+                if image in now.entries
+            }
+            classes = now.classes.having(kind, former.name, former.place)
             self._write(Snapshot({**now.entries, **changed}, classes, now.replaced))
-            return boxes
 
     def flush(self) -> None:
         """Bring the file up to date with the other label files, for a job that is about to read it."""
@@ -149,17 +180,15 @@ class LabelStore:
         with self._lock, self._places.locked("labels"):
             yield self.snapshot()
 
-    def _edited(self, now: Snapshot, name: str, edit: Edit) -> Entry:
-        # A box of a class that was removed meanwhile brings the class back, rather than being lost.
-        old, labels = (
-            now.entry(name),
-            edit.labels.relabelled(lambda each: now.classes.present_name(each) or each),
-        )
+    def _edited(self, now: Snapshot, name: str, edit: Edit, ids: Mapping[str, str]) -> Entry:
+        old, labels = now.entry(name), edit.labels.relabelled(ids.get)
         same = [box.xyxy for box in old.labels.boxes] == [box.xyxy for box in labels.boxes]
         # Marking thousands of imported images as done or not must not have to read them all.
         is_known = old.photo and (old.photo.sha256 or same)
         photo = old.photo if is_known else PhotoMark.of(self._places.folder / name, hashed=True)
-        return Entry(labels, edit.size, old.background and same, old.crop and same and labels.done, photo)
+        return _changed(
+            Entry(labels, edit.size, old.background and same, old.crop and same and labels.done, photo)
+        )
 
     def _marked(self, name: str, entry: Entry) -> Entry | None:
         """The entry with its photo's present date, to save hashing it again, or None for another photo."""
@@ -173,13 +202,7 @@ class LabelStore:
 
     def _read(self) -> None:
         stamps = self._stamps()
-        own, classes = read_labels(self._places)
-        entries = {**self._existing, **own}
-        for name, original in self._existing.items():
-            if name in own and own[name].imported and own[name].lesson != original.lesson:
-                entries[name] = original  # its own file was edited after the copy was made
-        used = {box.label for entry in entries.values() for box in entry.labels.boxes}
-        self._take(Snapshot(entries, classes.including(sorted(used))))
+        self._take(Snapshot(*gather(self._places, self.existing)))
         self._seen = stamps
         self.check_photos()
         self._encoder.encode(self._now.entries, self._now.classes)  # so that the first edit is quick too
@@ -196,19 +219,37 @@ class LabelStore:
         gone = before.entries.keys() - after.entries.keys()
         self._changes.append(changed | gone | (before.replaced ^ after.replaced))
 
-    def _stamps(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        return stamp(self._places.labels), stamp(self._places.rejected)
+    def _stamps(self) -> list[tuple[int, ...]]:
+        return [stamp(path) for path in (self._places.labels, self._places.rejected, *self.existing.related)]
 
 
-def _relabelled(entry: Entry, classes: ClassList) -> Entry:
-    labels = entry.labels.relabelled(classes.present_name)
-    return replace(entry, labels=labels, imported=False)
+def _with_classes_of(edits: Iterable[Edit], classes: ClassList) -> tuple[ClassList, dict[str, str]]:
+    """And each box's class. One that was removed meanwhile comes back, rather than its box being lost."""
+    ids = {}
+    for kind in dict.fromkeys(box.label for edit in edits for box in edit.labels.boxes):
+        last = classes.last_of(kind)
+        ids[kind] = last if last in classes.names else classes.called(classes.name_of(last)) or last
+        if ids[kind] not in classes.names:
+            classes = classes.having(last, classes.name_of(last))
+    return classes, ids
 
 
-def _restored(entry: Entry, former: list[Box], was_removed: bool) -> Entry:
+def _boxes_of(kind: str, now: Snapshot) -> dict[str, list[Box]]:
+    boxes = {
+        name: [box for box in each.labels.boxes if box.label == kind] for name, each in now.entries.items()
+    }
+    return {name: found for name, found in boxes.items() if found}
+
+
+def _changed(entry: Entry, labels: Labels | None = None) -> Entry:
+    return replace(entry, labels=labels or entry.labels, imported=False, edited=time.time_ns() // 10**6)
+
+
+def _restored(entry: Entry, former: list[Box], merged_into: str | None) -> Entry:
     boxes = {box.id: box for box in entry.labels.boxes}
     for box in former:
-        if was_removed or box.id in boxes:
-            boxes[box.id] = boxes.get(box.id, box).model_copy(update={"label": box.label})
-    labels = Labels(boxes=tuple(boxes.values()), done=entry.labels.done, rejected=entry.labels.rejected)
-    return replace(entry, labels=labels)
+        if merged_into is None:
+            boxes.setdefault(box.id, box)
+        elif box.id in boxes and boxes[box.id].label == merged_into:
+            boxes[box.id] = boxes[box.id].model_copy(update={"label": box.label})
+    return _changed(entry, entry.labels.model_copy(update={"boxes": tuple(boxes.values())}))

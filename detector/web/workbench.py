@@ -1,15 +1,21 @@
 """Everything that the server knows about one folder."""
 
+import json
+import threading
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from detector.base.errors import DetectorError
+from detector.io.files import walk
+from detector.io.images import IMAGE_SUFFIXES
 from detector.io.labels.frames import LabelFrame
-from detector.io.labels.locating import is_folder
+from detector.io.labels.layout.locating import is_folder
 from detector.web import held_out
+from detector.web.class_list import ClassList
 from detector.web.entries import BLANK, Entry
-from detector.web.existing import Existing, read_existing
+from detector.web.existing import read_existing
 from detector.web.gallery import Gallery
 from detector.web.guard import LARGEST_UPLOAD
 from detector.web.inspection import Inspection
@@ -18,6 +24,8 @@ from detector.web.places import Places, stamp
 from detector.web.shelf import Shelf
 from detector.web.store import LabelStore
 from detector.web.work import Task
+
+_MANY_IMAGES = 300
 
 
 class Workbench:
@@ -31,30 +39,55 @@ class Workbench:
         self.places = places = Places(folder.resolve(), folder)
         self.shelf = Shelf(places, models)
         self.gallery = Gallery(places)
-        has_images = bool(self.gallery.photos())
-        self.existing = read_existing(places.folder, places.labels, label_frame) if has_images else Existing()
-        self.store = LabelStore(places, self.existing.entries)
         self.inspection = Inspection()
         self.jobs = Jobs()
+        self._label_frame, self._opening = label_frame, threading.Lock()
+        self._store: LabelStore | None = None
+        if len(list(islice(walk(str(places.folder), IMAGE_SUFFIXES), _MANY_IMAGES))) < _MANY_IMAGES:
+            _ = self.store  # so that the terminal tells of a damaged file
+
+    @property
+    def store(self) -> LabelStore:
+        """A large folder's labels are read when they are first needed, after the page has shown."""
+        with self._opening:
+            if self._store is None:
+                names = [photo.name for photo in self.gallery.in_folder()]
+                self._store = LabelStore(
+                    self.places, read_existing(self.places.folder, names, self._label_frame)
+                )
+            return self._store
+
+    @property
+    def has_labels_ready(self) -> bool:
+        return self._store is not None
+
+    def listing(self) -> list[dict[str, object]]:
+        """The folder as it is now."""
+        self.gallery.refresh()
+        return [photo.shown() for photo in self.gallery.photos()]
 
     def overview(self) -> dict[str, Any]:
-        """All that a page needs to start. The folder is listed anew."""
-        self.gallery.refresh()
+        """All that a page needs to show the images."""
         self.shelf.refresh()
-        self.store.check_photos()
-        overview = {
+        return {
             "folder": str(self.places.folder),
             "folder_id": self.places.id,
             "label_file": str(self.places.given / self.places.labels.name),
-            "images": [photo.shown() for photo in self.gallery.photos()],
+            "images": self.listing(),
+            "usual_model": self.shelf.usual(),
             "blank": BLANK.shown,
-            "formats": self.existing.formats,
-            "problems": self.gallery.problems + self.existing.problems,
             "largest_upload": LARGEST_UPLOAD,
-            **self.news(None),
+            "has_labels_ready": self.has_labels_ready,
         }
+
+    def details(self) -> dict[str, Any]:
+        """The labels and the models, which may take a while."""
+        self.store.check_photos()
+        existing = self.store.existing
+        details = {"formats": existing.formats, "problems": self.gallery.problems + existing.problems}
+        details |= self.news(None)
         self.inspection.start(self.gallery.in_folder())
-        return overview
+        return details
 
     def news(self, since: str | None) -> dict[str, Any]:
         """What may change while a page is open. Of the labels, only what changed after the cursor `since`."""
@@ -63,11 +96,11 @@ class Workbench:
         has_report = self.places.holds(self.places.report)
         return {
             "job": job,
-            "models": self.shelf.shown(),
+            "models": self.shelf.shown(now.classes),
             "report": str(stamp(self.places.report)[0]) if has_report else None,
             "has_winner": self.places.holds(self.places.winner),
             "unreadable": self.inspection.unreadable(),
-            "classes": now.classes.model_dump(),
+            "classes": now.classes.shown(),
             "entries": {
                 self.gallery.id_of(n): now.shown(n) for n in (now.entries if names is None else names)
             },
@@ -82,27 +115,37 @@ class Workbench:
 
     def standing(self) -> dict[str, Any]:
         """The held-out images, and the hashes that a model's record has unless it is out of date."""
-        sides, entries = held_out.read_sides(self.places), self._present_entries()
-        split = held_out.split(held_out.with_new_images(sides, entries), entries)
-        ids = [self.gallery.id_of(name) for name, is_held in sides.items() if is_held]
-        hashes = {"training": split.training_hash, "scoring": split.scoring_hash}
-        return {"held_out": ids, "scorable": any(entries[name].classes for name in split.scoring), **hashes}
+        sides, (entries, classes) = held_out.read_sides(self.places), self._present()
+        split = held_out.split(sides, entries, classes)
+        coming = held_out.split(held_out.with_new_images(sides, entries), entries, classes).scoring
+        return {
+            "held_out": [self.gallery.id_of(name) for name, is_held in sides.items() if is_held],
+            "scorable": any(entries[name].classes for name in coming),
+            "training": split.training_hash,
+            "scoring": split.scoring_hash,
+            "is_report_stale": self.winner().get("basis") != held_out.hash_of(entries),
+        }
+
+    def winner(self) -> dict[str, Any]:
+        """The options of the latest comparison's best row, and the hash of its labels, if there is one."""
+        try:
+            return dict(json.loads(self.places.winner.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
 
     def task(self, options: dict[str, Any]) -> Task:
-        """Make the files ready for a job."""
         self.jobs.require_idle()
-        if not any(entry.labels.done and entry.classes for entry in self._present_entries().values()):
+        if not any(entry.labels.done and entry.classes for entry in self._present()[0].values()):
             raise DetectorError("Draw boxes on some images and mark them as done first.")
         self.store.flush()
-        entries = self._present_entries()
-        split = held_out.split(held_out.assign_sides(self.places, entries), entries)
-        return Task(self.places, split, self.store.snapshot().classes, options)
+        return Task(self.places, *self._present(), options)
 
     def close(self) -> None:
         self.inspection.stop()
         self.jobs.close()
         self.gallery.close()
 
-    def _present_entries(self) -> dict[str, Entry]:
+    def _present(self) -> tuple[dict[str, Entry], ClassList]:
         now = self.store.snapshot()
-        return {photo.name: now.entry(photo.name) for photo in self.gallery.in_folder()}
+        entries = ((photo.name, now.entry(photo.name)) for photo in self.gallery.in_folder())
+        return {name: entry for name, entry in entries if entry.lesson}, now.classes

@@ -24,7 +24,13 @@ def write_scenes(folder, count):
 
 
 def box(xyxy, label="ring", ignored=False):
-    return {"id": "-".join(map(str, xyxy)), "label": label, "xyxy": list(xyxy), "ignored": ignored}
+    return {
+        "id": "-".join(map(str, xyxy)),
+        "label": label,
+        "xyxy": list(xyxy),
+        "ignored": ignored,
+        "difficult": False,
+    }
 
 
 def without_ids(boxes):
@@ -38,6 +44,7 @@ class Tab:
         self.http = http
         self.overview = http.get("/api/overview").json()
         http.headers["X-Folder"] = self.overview["folder_id"]
+        self.overview |= http.get("/api/details").json()
         self.ids = {image["name"]: image["id"] for image in self.overview["images"]}
         self.versions = {image["name"]: image["version"] for image in self.overview["images"]}
         self.entries = self.overview["entries"]
@@ -58,6 +65,12 @@ class Tab:
     def finish(self, truth):
         for name, boxes in truth.items():
             self.save(name, boxes=[box(each) for each in boxes], done=True).raise_for_status()
+
+    def change_class(self, change, **body):
+        return self.http.put(f"/api/classes/{change}", json=body)
+
+    def class_names(self):
+        return [name for _, name in self.news()["classes"]["names"]]
 
     def news(self):
         return self.http.get("/api/news").json()
@@ -96,9 +109,8 @@ def train_quickly(task, progress):
     """The real job, on a small plan."""
     from detector.learning import trainer
 
-    trainer.plan_for = lambda *_, **__: shapes.QUICK_PLAN
-    trainer.joint_plan_for = shapes.quick_joint_plan
-    work.train_model(task, progress)
+    trainer.recipe_for = shapes.quick_recipe
+    return work.train_model(task, progress)
 
 
 def train_instantly(task, progress):
@@ -110,13 +122,18 @@ def train_instantly(task, progress):
         return model
 
     with mock.patch.object(detector, "train", train):
-        work.train_model(task, progress)
+        return work.train_model(task, progress)
 
 
 def work_for_ever(task, progress):
     progress("waiting", 0, 3)
     progress("waiting", 1, 3)
     time.sleep(3600)
+
+
+def train_and_wait(task, progress):
+    train_instantly(task, progress)
+    work_for_ever(task, progress)
 
 
 def refuse(task, progress):

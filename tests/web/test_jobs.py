@@ -55,3 +55,12 @@ def test_phases_become_one_share_that_learns_their_lengths(monkeypatch):
     share.Share(lambda _, done, total: shares.append(done / total), "any", 8, 0, 1)("Training", 1, 2)
     assert shares == [0.5]
     assert (jobs.seconds_left(10, 0.25, 0.5), jobs.seconds_left(10, 0, 0.001)) == (20, None)
+
+
+def test_a_job_that_is_cancelled_while_it_scores_leaves_no_model(instant_training, tab, truth, monkeypatch):
+    monkeypatch.setattr(work, "train_model", support.train_and_wait)
+    tab.finish(truth)
+    tab.http.post("/api/train", json={})
+    support.wait_until(lambda: tab.job().get("phase") == "waiting")
+    assert tab.http.delete("/api/job").json()["state"] == "cancelled"
+    assert tab.kept_models() == {} and tab.http.get("/api/model").status_code == 404

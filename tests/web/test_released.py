@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from detector.io.labels.reading import read_dataset
+from detector.model import load
 from tests.web.support import opened, without_ids
 
 RELEASED = Path(__file__).with_name("released")
@@ -51,3 +52,25 @@ def test_a_released_file_opens_whole_and_stays_whole_after_an_edit(folder, case)
         assert shown(tab) == expected["shown"]
     before, after = (json.loads((each / "workbench.json").read_text()) for each in (RELEASED / case, folder))
     assert len(after["annotations"]) == len(before["annotations"])  # also those of a photo that has gone
+
+
+def test_released_models_classes_and_held_out_images_open_whole(folder):
+    expected = json.loads((RELEASED / "trained.json").read_text())
+    shutil.copytree(RELEASED / "trained", folder)
+    shutil.copy(folder / ".workbench/models/1.safetensors", folder / "workbench.safetensors")
+    for _ in range(2):  # as it was, and as today's code writes it
+        assert read(folder) == expected["read"]
+        with opened(folder) as tab:
+            assert shown(tab) == {name: expected["shown"][name] for name in tab.ids}
+            classes, model = tab.news()["classes"], tab.kept_models()[1]
+            assert tab.class_names() == expected["classes"]["names"]
+            assert dict(classes["retired"]) == expected["classes"]["renamed"]
+            model["scores"].pop("is_one_scene")
+            assert model.items() >= expected["models"]["1"].items() and model["names"] == {"ring": "hoop"}
+            assert tab.http.get("/api/standing").json()["held_out"] == [
+                tab.ids[n] for n in expected["held_out"]
+            ]
+            for name in ("other", "spare"):
+                tab.change_class("name", id="spare", name=name, renames=True).raise_for_status()
+            (download := folder.with_name("a.safetensors")).write_bytes(tab.http.get("/api/model").content)
+    assert len(load(download).detect(folder / "00.png", labels="hoop")) == 2

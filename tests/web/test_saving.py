@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 
 from detector.base.errors import DetectorError
 from detector.io.labels.reading import read_dataset
-from tests.web.support import Tab, box, opened, without_ids
+from tests.web.support import Tab, box, opened, without_ids, write_scenes
 
 VOC = """<annotation><filename>00.png</filename><object><name>ring</name><difficult>1</difficult>
 <bndbox><xmin>11</xmin><ymin>21</ymin><xmax>40</xmax><ymax>60</ymax></bndbox></object></annotation>"""
@@ -175,7 +175,9 @@ def test_a_save_names_its_folder_and_its_photo(folder, tab):
     other = shutil.copytree(folder, folder.with_name("other"))
     with opened(other) as elsewhere:
         assert elsewhere.http.put("/api/labels", json=tab.change("00.png", done=True)).status_code == 404
-        refusal = elsewhere.http.post("/api/classes", json={"name": "cone"}, headers=tab.http.headers)
+        refusal = elsewhere.http.put(
+            "/api/classes/name", json={"id": "cone", "name": "cone"}, headers=tab.http.headers
+        )
         assert "another folder" in refusal.json()["error"]
     shutil.copy(folder / "01.png", folder / "00.png")
     assert tab.save("00.png", done=True).status_code == 409
@@ -253,3 +255,56 @@ def test_the_workbenchs_boxes_are_upright_whatever_the_frame_of_older_labels(fol
     with opened(folder) as tab:
         tab.save("turned.jpg", boxes=[box([1, 2, 9, 50])])
     assert summary(folder, label_frame="stored") == summary(folder)
+
+
+def lefts(tab, name):
+    return [each["xyxy"][0] for each in Tab(tab.http).entry(name)["boxes"]]
+
+
+def test_the_latest_edit_counts_in_a_folder_and_in_its_images_folder(folder):
+    write_scenes(images := folder / "images", 2)
+    (folder / "labels").mkdir()
+    for name in ("00", "01"):
+        (folder / f"labels/{name}.txt").write_text("0 0.5 0.5 0.5 0.5")
+    with opened(folder) as outer, opened(images) as inner:
+        for left, editor, name in (
+            (1, outer, "images/00.png"),
+            (2, inner, "00.png"),
+            (3, outer, "images/00.png"),
+        ):
+            Tab(editor.http).save(name, boxes=[box([left, 1, 9, 9], "0")], done=True).raise_for_status()
+            assert lefts(outer, "images/00.png") == lefts(inner, "00.png") == [left]
+            assert summary(folder)["images/00.png"][0] == summary(images)["00.png"][0] == [left]
+        Tab(inner.http).save("00.png", boxes=[]).raise_for_status()
+        assert lefts(outer, "images/00.png") == []
+    (folder / "labels/01.txt").write_text("0 0.25 0.5 0.5 0.5")
+    with opened(images) as inner:
+        assert lefts(inner, "01.png") == summary(images)["01.png"][0] == [0]
+
+
+def test_class_changes_can_be_repeated_outlast_a_restart_and_lose_no_unseen_box(folder, tab):
+    tab.save("00.png", boxes=[box([1, 1, 9, 9]), box([2, 2, 9, 9], "cone")])
+    tab.save("01.png", boxes=[box([3, 3, 9, 9])])
+    assert "more boxes" in tab.change_class("retire", id="ring", most_boxes=1).json()["error"]
+    for body in [{"id": "cone", "into": "ring"}] * 2 + [{"id": "ring", "most_boxes": 3}] * 2:
+        tab.change_class("retire", **body).raise_for_status()
+    with opened(folder) as again:
+        assert again.class_names() == []
+        for kind in ("ring", "ring", "cone", "cone"):
+            again.change_class("restore", id=kind).raise_for_status()
+        assert again.class_names() == ["ring", "cone"] and Tab(again.http).entries == tab.entries
+
+
+def test_an_export_without_detections_labels_nothing(folder, tab):
+    settings = {"model": "face", "threshold": 1}
+    (folder / "detections.json").write_bytes(tab.http.get("/api/export/json", params=settings).content)
+    assert COCO(folder / "detections.json").cats[1]["keypoints"][2] == "nose"
+    with opened(folder) as again:
+        assert again.entries == {}
+
+
+def test_a_folder_that_was_renamed_does_not_come_back(folder, tab):
+    tried = tab.http.post("/api/images", params={"name": "a.png"}, content=(folder / "00.png").read_bytes())
+    folder.rename(folder.with_name("renamed"))
+    assert "moved or renamed" in tab.http.post(f"/api/images/{tried.json()['id']}/keep").json()["error"]
+    assert not folder.exists()

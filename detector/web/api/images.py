@@ -1,7 +1,7 @@
 """Requests for images, and for what a model finds in them."""
 
 import time
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -10,7 +10,7 @@ from detector.base.errors import DetectorError
 from detector.io.images import image_size
 from detector.web.api.common import Bench, as_json
 from detector.web.entries import BLANK
-from detector.web.exporting import Format, export
+from detector.web.exporting import export
 from detector.web.previews import PICTURE_SIDE, THUMBNAIL_SIDE, preview
 from detector.web.shelf import LOWEST_SCORE
 
@@ -21,12 +21,17 @@ router = APIRouter()
 MinSize = Annotated[float | None, Query(ge=8, le=100_000)]
 
 
+@router.get("/images")
+def list_images(bench: Bench) -> Response:
+    return as_json(bench.listing())
+
+
 @router.get("/images/{photo_id}")
 def describe_image(bench: Bench, photo_id: str) -> Response:
     photo = bench.gallery.find(photo_id)
     entry = (
         BLANK.shown | {"version": photo.version()}
-        if photo.dropped
+        if photo.dropped or not bench.has_labels_ready
         else bench.describe([photo.name])[photo.id]
     )
     with bench.inspection.watching(photo):
@@ -74,8 +79,8 @@ def detect(bench: Bench, model: str, ids: Annotated[list[str], Body()], min_size
             results[photo_id] = {"found": [], "error": str(error)}
             continue
         found = [
-            {"label": label, "score": score, "xyxy": (x, y, x + width, y + height)}
-            for label, score, (x, y, width, height), *_ in result.found
+            {"label": label, "score": score, "xyxy": (x, y, x + width, y + height), "landmarks": landmarks}
+            for label, score, (x, y, width, height), _, landmarks in result.found
         ]
         results[photo_id] = {"found": found, "size": (result.width, result.height), "error": result.error}
         if time.monotonic() > deadline:
@@ -86,12 +91,16 @@ def detect(bench: Bench, model: str, ids: Annotated[list[str], Body()], min_size
 @router.get("/export/{kind}")
 def export_detections(
     bench: Bench,
-    kind: Format,
+    kind: Literal["csv", "jsonl", "json"],
     model: str,
     threshold: Annotated[float | None, Query(ge=LOWEST_SCORE, le=1)] = None,
     min_size: MinSize = None,
 ) -> Response:
-    photos = [photo for photo in bench.gallery.in_folder() if bench.places.holds(photo.path)]
-    content = export(bench.shelf.finder(model, min_size), photos, threshold, kind, bench.places.given)
+    bench.gallery.refresh()
+    finder = bench.shelf.finder(model, min_size)
+    names = bench.shelf.naming(model, finder.model.labels, bench.store.snapshot().classes)["names"]
+    content = export(
+        finder, bench.gallery.in_folder(), threshold, names, bench.places.given / f"found.{kind}"
+    )
     disposition = {"Content-Disposition": f'attachment; filename="detections.{kind}"'}
     return Response(content, media_type="application/octet-stream", headers=disposition)

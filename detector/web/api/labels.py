@@ -4,12 +4,12 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Response
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, StringConstraints
 
 from detector.base.errors import DetectorError
 from detector.io.images import image_size
 from detector.web.api.common import Bench, as_json
-from detector.web.entries import Box, Labels
+from detector.web.entries import Labels
 from detector.web.gallery import MissingError
 from detector.web.store import ConflictError, Edit
 
@@ -26,24 +26,26 @@ class Change(BaseModel):
     labels: Labels
 
 
-class NewClass(BaseModel):
+class Naming(BaseModel):
+    id: Name
     name: Name
+    renames: bool = False
 
 
-class Restoring(NewClass):
-    place: int = Field(ge=0)
-    boxes: dict[str, list[Box]]
-    was_removed: bool
-
-
-class Renaming(BaseModel):
-    old: str
-    new: Name | None
+class Retiring(BaseModel):
+    id: str
+    into: str | None = None
+    most_boxes: int | None = None
 
 
 @router.get("/overview")
 def overview(bench: Bench) -> Response:
     return as_json(bench.overview())
+
+
+@router.get("/details")
+def details(bench: Bench) -> Response:
+    return as_json(bench.details())
 
 
 @router.get("/news")
@@ -71,25 +73,24 @@ def save_labels(bench: Bench, changes: dict[str, Change]) -> Response:
         raise ConflictError(changed_photos)
     now = bench.store.save(edits)
     entries = {bench.gallery.id_of(name): now.shown(name) for name in edits}
-    return as_json({"entries": entries, "classes": now.classes.model_dump()})
+    return as_json({"entries": entries, "classes": now.classes.shown()})
 
 
-@router.post("/classes")
-def add_class(bench: Bench, new: NewClass) -> Response:
-    bench.store.add_class(new.name)
+@router.put("/classes/name")
+def name_class(bench: Bench, naming: Naming) -> Response:
+    # A model from elsewhere knows its classes by name, until it is kept with their ids.
+    bench.shelf.history.keep_the_one_in_use(bench.store.snapshot().classes)
+    bench.store.name_class(naming.id, naming.name, naming.renames)
     return as_json({})
 
 
-@router.patch("/classes")
-def rename_class(bench: Bench, renaming: Renaming) -> Response:
-    """Answers with the class's boxes as they were, which is what undoing needs."""
-    boxes = bench.store.rename_class(renaming.old, renaming.new)
-    return as_json({bench.gallery.id_of(name): [box.model_dump() for box in boxes[name]] for name in boxes})
+@router.put("/classes/retire")
+def retire_class(bench: Bench, retiring: Retiring) -> Response:
+    bench.store.retire_class(retiring.id, retiring.into, retiring.most_boxes)
+    return as_json({})
 
 
-@router.put("/classes")
-def restore_class(bench: Bench, former: Restoring) -> Response:
-    ids = {name: bench.gallery.id_of(name) for name in bench.store.snapshot().entries}
-    boxes = {name: former.boxes[photo_id] for name, photo_id in ids.items() if photo_id in former.boxes}
-    bench.store.restore_class(former.name, former.place, boxes, former.was_removed)
+@router.put("/classes/restore")
+def restore_class(bench: Bench, retiring: Retiring) -> Response:
+    bench.store.restore_class(retiring.id)
     return as_json({})

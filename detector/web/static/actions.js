@@ -12,7 +12,7 @@ const current = () => labelsOf(state.current);
 const change = (parts) => canEdit() && edit([[state.current, parts]]);
 const newId = () => crypto.getRandomValues(new Uint32Array(2)).reduce((id, part) => id + part.toString(36), "");
 const rounded = (xyxy) => xyxy.map((edge) => Math.round(edge * 100) / 100); // as the server keeps them
-const asBox = ({ label, xyxy }) => ({ id: newId(), label, xyxy: rounded(xyxy), ignored: false });
+const asBox = ({ label, xyxy }) => ({ id: newId(), label, xyxy: rounded(xyxy), ignored: false, difficult: false });
 
 export const boxWith = (id) => current().boxes.find((box) => box.id === id);
 export const pickedBox = () => (canEdit() ? boxWith(state.picked) : undefined);
@@ -46,7 +46,7 @@ export function deleteBox(id) {
   update({ picked: null });
 }
 
-export const toggleIgnored = (id) => changeBox(id, { ignored: !boxWith(id).ignored });
+export const toggleIgnored = (id) => changeBox(id, { ignored: !boxWith(id).ignored, difficult: false });
 
 /** The box moved, though no further out of the image than it is. */
 export function shifted([left, top, right, bottom], across, down) {

@@ -1,10 +1,10 @@
-// The classes, which the server keeps, and the numbers of their boxes.
+// The classes, which the server keeps, and the numbers of their boxes. A class is known by its id; see class_list.py.
 
 import { toast } from "./dom.js";
-import { labelledIds, labelsOf, labelsVersion, whenSaved, write } from "./labels.js";
+import { labelledIds, labelsOf, labelsVersion, writeSurely } from "./labels.js";
 import { catchUp } from "./news.js";
-import { presentName, state, update } from "./state.js";
-import { record } from "./undoing.js";
+import { presentClass, state, update } from "./state.js";
+import { perform } from "./undoing.js";
 
 export const UNNAMED = "object";
 const COLOURS = ["#3ddc84", "#ffc533", "#4cc3ff", "#ff7ab8", "#ff9248", "#b79bff", "#5ee6d8", "#d4e157", "#ff7d73"];
@@ -12,6 +12,8 @@ const COLOURS = ["#3ddc84", "#ffc533", "#4cc3ff", "#ff7ab8", "#ff9248", "#b79bff
 let tally = { version: -1 };
 const arriving = new Set(); // classes that the server has yet to confirm
 const strangers = []; // classes that only a model knows
+
+export const nameOf = (id) => state.classes.names.get(id) ?? id.split("\t")[0];
 
 /** The number of images that are done, and for each class its boxes and the done images that show it. */
 export function census() {
@@ -21,7 +23,7 @@ export function census() {
     const { boxes, done } = labelsOf(id);
     tally.done += done;
     for (const box of boxes) {
-      if (!tally.boxes.has(box.label)) tally.boxes.set(box.label, { done: 0, open: 0, ignored: 0, images: 0, lastImage: null });
+      if (!tally.boxes.has(box.label)) tally.boxes.set(box.label, countsOf(box.label));
       const counts = tally.boxes.get(box.label);
       counts[box.ignored ? "ignored" : done ? "done" : "open"]++;
       if (!done || box.ignored || counts.lastImage === id) continue;
@@ -32,74 +34,83 @@ export function census() {
   return tally;
 }
 
-export function boxCount(name) {
-  const counts = census().boxes.get(name);
-  return counts ? counts.done + counts.open + counts.ignored : 0;
+export const countsOf = (id) => census().boxes.get(id) ?? { done: 0, open: 0, ignored: 0, images: 0, lastImage: null };
+
+export function boxCount(id) {
+  const { done, open, ignored } = countsOf(id);
+  return done + open + ignored;
 }
 
 /** In the order of their keys. */
-export function classNames() {
-  const unsaved = [...census().boxes.keys()].filter((name) => presentName(name) === name);
-  return [...new Set([...state.classes.names, ...unsaved, ...arriving])];
+export function classIds() {
+  const unsaved = [...census().boxes.keys()].filter((id) => presentClass(id) === id);
+  return [...new Set([...state.classes.names.keys(), ...unsaved, ...arriving])];
+}
+
+/** The class of this name, or else the id that a new one would get. Two tabs would give it the same. */
+export function idFor(name) {
+  const known = classIds();
+  let id = known.find((each) => nameOf(each) === name);
+  for (let number = 1; !id; number++) {
+    const choice = number > 1 ? `${name}\t${number}` : name;
+    if (!known.includes(choice) && !state.classes.retired.has(choice)) id = choice;
+  }
+  return id;
 }
 
 export function currentClass() {
-  const names = classNames();
-  return [state.label, presentName(state.label)].find((name) => names.includes(name)) ?? names[0] ?? UNNAMED;
+  const ids = classIds();
+  return ids.find((id) => id === presentClass(state.label)) ?? ids[0] ?? idFor(UNNAMED);
 }
 
-export function colourOf(name) {
-  const known = classNames();
-  if (!known.includes(name) && !strangers.includes(name)) strangers.push(name);
-  const index = known.includes(name) ? known.indexOf(name) : known.length + strangers.indexOf(name);
+export function colourOf(id) {
+  const known = classIds();
+  if (!known.includes(id) && !strangers.includes(id)) strangers.push(id);
+  const index = known.includes(id) ? known.indexOf(id) : known.length + strangers.indexOf(id);
   return COLOURS[index % COLOURS.length];
 }
 
 /** As training reads names: with single spaces, and a word's spellings in either case as one. */
-export function spelling(typed, others = classNames()) {
+export function spelling(typed, others = classIds()) {
   const name = typed.normalize("NFC").replace(/[\p{Cc}\p{Cs}\s\u200b]+/gu, " ").trim();
-  return others.find((other) => name.length >= 3 && other.toLowerCase() === name.toLowerCase()) ?? name;
+  return others.map(nameOf).find((other) => name.length >= 3 && other.toLowerCase() === name.toLowerCase()) ?? name;
 }
 
-async function changeClasses(method, body) {
-  const answer = await write(method, "classes", body);
+/** A step's one direction. */
+const asking = (change, body, subject = nameOf(body.id)) => async () => {
+  try {
+    await writeSurely(`classes/${change}`, body);
+  } catch (error) {
+    throw new Error(`${subject} was not changed. ${error.message}`);
+  }
   await catchUp().catch(() => {}); // the change is made, and the next poll will show it
-  return answer;
-}
+  if (change === "name" && state.classes.names.has(body.id) && nameOf(body.id) !== body.name) {
+    toast(`Another class is called ${body.name}, so this one is ${nameOf(body.id)}.`);
+  }
+};
 
 /** The class can be drawn with at once. */
-export async function addClass(name) {
-  if (classNames().includes(name)) return;
-  arriving.add(name);
-  await changeClasses("POST", { name }).catch((error) => toast(`The class ${name} was not added. ${error.message}`));
-  arriving.delete(name);
-  update();
+export function addClass(name) {
+  const id = idFor(name);
+  if (classIds().includes(id)) return id;
+  arriving.add(id);
+  perform({ forth: asking("name", { id, name }), back: asking("retire", { id, most_boxes: 0 }) }).then(() => {
+    arriving.delete(id);
+    update();
+  });
+  return id;
 }
 
-/** To another class's name, this merges the two. To null, it removes the class with its boxes. */
-export async function renameClass(old, name) {
-  let inverse;
+/** To another class's name, this merges the two. */
+export function renameClass(id, name) {
+  const into = classIds().find((other) => other !== id && nameOf(other) === name);
+  if (into) return perform({ forth: asking("retire", { id, into }), back: asking("restore", { id }) });
+  return perform({ forth: asking("name", { id, name, renames: true }), back: asking("name", { id, name: nameOf(id), renames: true }, name) });
+}
 
-  async function forth() {
-    await whenSaved();
-    await catchUp();
-    const { names } = state.classes;
-    const boxes = await changeClasses("PATCH", { old, new: name });
-    const restoring = { name: old, place: Math.max(names.indexOf(old), 0), boxes, was_removed: name === null };
-    inverse = name === null || names.includes(name) ? ["PUT", restoring] : ["PATCH", { old: name, new: old }];
-  }
-
-  async function back() {
-    await whenSaved();
-    await changeClasses(...inverse);
-  }
-
-  try {
-    await forth();
-    record({ back, forth });
-    if (name === null) toast(`Removed ${old}. Undo brings it back.`);
-  } catch (error) {
-    toast(`${old} was not changed. ${error.message}`);
-  }
-  update();
+/** The server refuses, if the class has more boxes than the user was told of. */
+export async function removeClass(id, boxes) {
+  const name = nameOf(id);
+  const step = { forth: asking("retire", { id, most_boxes: boxes }), back: asking("restore", { id }) };
+  if (await perform(step)) toast(`Removed ${name}. Undo brings it back.`);
 }

@@ -1,7 +1,7 @@
 // The Compare step, and its report.
 
 import { download, query } from "./api.js";
-import { census } from "./classes.js";
+import { census, nameOf } from "./classes.js";
 import { $, fillOptions, toast } from "./dom.js";
 import { isBusy, start } from "./jobs.js";
 import { onRecovery } from "./news.js";
@@ -31,10 +31,11 @@ onRecovery(() => $("report").contentDocument?.querySelector("h1") || (shown = nu
 onUpdate(() => {
   if (state.mode !== "compare") return;
   const usable = [...census().boxes].filter(([, counts]) => counts.done);
-  fillOptions("compare-class", usable.sort((a, b) => b[1].done - a[1].done).map(([name]) => [name, name]));
+  fillOptions("compare-class", usable.sort((a, b) => b[1].done - a[1].done).map(([id]) => [nameOf(id), nameOf(id)]));
   $("compare").disabled = $("train-winner").disabled = isBusy();
   $("no-report").hidden = state.report !== null;
   $("report").hidden = $("save-report").hidden = state.report === null;
+  $("stale-report").hidden = state.report === null || !state.standing?.is_report_stale;
   $("train-winner").hidden = !state.hasWinner;
   const address = state.report && `api/report?${query({ made: state.report, winner: state.hasWinner, folder: state.overview.folder_id })}`;
   if (address && address !== shown) $("report").src = address;

@@ -1,10 +1,11 @@
 // What the chosen model finds, fetched in the order of urgency, and which of it is proposed.
 
 import { PATIENCE, query, request } from "./api.js";
+import { nameOf } from "./classes.js";
 import { labelsOf } from "./labels.js";
-import { currentModel } from "./models.js";
+import { currentModel, modelNaming } from "./models.js";
 import { onRecovery } from "./news.js";
-import { FETCHING, folderIds, onUpdate, presentName, showsModel, state, update } from "./state.js";
+import { FETCHING, folderIds, onUpdate, presentClass, showsModel, state, update } from "./state.js";
 
 const BATCH = 200;
 const SAME_OBJECT = 0.4; // the IoU from which a box answers a proposal
@@ -37,7 +38,15 @@ export function thresholdOf(label) {
   return state.thresholds[state.mode] ?? (state.mode === "correct" ? Math.min(own, PROPOSAL_THRESHOLD) : own);
 }
 
-export const foundIn = (id) => resultOf(id)?.found.filter((each) => each.score >= thresholdOf(each.label)) ?? [];
+/** `source` is the model's own label, and `label` the id of the class, or null if that was removed. */
+export function foundIn(id) {
+  const found = resultOf(id)?.found.filter((each) => each.score >= thresholdOf(each.label));
+  if (!found) return [];
+  const { classes, names } = modelNaming();
+  return found
+    .filter(({ label }) => Object.hasOwn(names, label))
+    .map((each) => ({ ...each, source: each.label, label: classes[each.label], name: names[each.label] }));
+}
 
 const area = ([left, top, right, bottom]) => Math.max(right - left, 0) * Math.max(bottom - top, 0);
 
@@ -48,14 +57,16 @@ function answers(box, found) {
   return isIgnored || shared / (area(a) + area(b) - shared) >= SAME_OBJECT;
 }
 
-/** The detections that the user has neither labelled nor rejected, under their classes' present names. */
+/** The detections that the user has neither labelled nor rejected. Merged classes propose an object once. */
 export function proposalsFor(id) {
   const { boxes, rejected, done } = labelsOf(id);
   if (done) return [];
-  const isRejected = (found) => rejected.some((box) => presentName(box.label) === found.label && answers(box, found));
-  return foundIn(id)
-    .map((found) => ({ ...found, label: presentName(found.label) }))
-    .filter((found) => found.label !== null && !isRejected(found) && !boxes.some((box) => answers(box, found)));
+  const all = foundIn(id).filter(({ label }) => label !== null);
+  const isRejected = (found) => rejected.some((box) => presentClass(box.label) === found.label && answers(box, found));
+  const repeats = (found, index) => all.some((other, at) => at < index && other.label === found.label && other.source !== found.source && answers(other, found));
+  return all
+    .filter((found, index) => !repeats(found, index) && !isRejected(found) && !boxes.some((box) => answers(box, found)))
+    .map((found) => ({ ...found, name: nameOf(found.label) }));
 }
 
 /** 1 if a proposal is a toss-up, near 0 if all are sure; below 0 with no proposal, lowest if not yet seen. */

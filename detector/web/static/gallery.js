@@ -1,6 +1,6 @@
 // The thumbnails. Only those on the screen exist, so the folder's size does not matter.
 
-import { picturePath } from "./api.js";
+import { pause, picturePath } from "./api.js";
 import { census, colourOf } from "./classes.js";
 import { foundIn, proposalsFor, resultOf } from "./detections.js";
 import { $, counted, element, setText, shape } from "./dom.js";
@@ -20,6 +20,7 @@ let followed = null;
 function makeTile(id) {
   const { name, version } = state.images.get(id);
   const picture = element("img", { alt: "", draggable: false, fetchPriority: "low" });
+  picture.onerror = () => picture.classList.add("failed"); // in place of the browser's own icon
   const [marks, badge] = [shape("svg"), element("span")];
   const node = element("div", { title: name, onclick: () => show(id) }, picture, marks, badge);
   node.append(element("span", { className: "name" }, element("bdi", {}, name)));
@@ -27,6 +28,12 @@ function makeTile(id) {
   setTimeout(() => node.isConnected && (picture.src = address), SETTLE_MILLISECONDS);
   $("tiles").append(node);
   return { node, picture, marks, badge, version };
+}
+
+/** Resolves when those on the screen have come, or after a while. */
+export async function firstThumbnails() {
+  const hasCome = ({ picture }) => picture.src && picture.complete;
+  for (let tries = 0; tries < 40 && !(tries && [...tiles.values()].every(hasCome)); tries++) await pause(50);
 }
 
 function removeTile(id) {
@@ -73,6 +80,7 @@ function followCurrent() {
 
 function summary() {
   const count = state.listed.length;
+  if (state.isLoading) return `${counted(count, "image")} · reading the labels…`;
   if (state.mode === "correct") {
     const seen = state.listed.filter(resultOf).length;
     if (currentModel() && seen < count) return `Ranking: ${seen.toLocaleString("en")} of ${counted(count, "image")}…`;
@@ -95,7 +103,7 @@ onUpdate(() => {
   const first = Math.floor(scrollTop / ROW_HEIGHT) * COLUMNS;
   state.visible = state.listed.slice(first, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT + 1) * COLUMNS);
   for (const [id, tile] of tiles) {
-    if (!state.visible.includes(id) || tile.version !== state.images.get(id).version) removeTile(id);
+    if (!state.visible.includes(id) || tile.version !== state.images.get(id)?.version) removeTile(id);
   }
   state.visible.forEach((id, offset) => {
     if (!tiles.has(id)) tiles.set(id, makeTile(id));

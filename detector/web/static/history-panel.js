@@ -1,6 +1,8 @@
 // The model in use beside the one before it, and the list of all that were trained.
 
+import { adviceFor } from "./advice.js";
 import { download, request } from "./api.js";
+import { nameOf } from "./classes.js";
 import { $, counted, element, fill, setText, showProblems, tableRows, toast } from "./dom.js";
 import { isBusy, start } from "./jobs.js";
 import { chooseModel, keptModels, modelInUse, ownModel } from "./models.js";
@@ -17,24 +19,36 @@ const isMeasurable = () => state.standing?.scorable;
 
 function optionsText({ options }) {
   if (!options) return "trained elsewhere";
-  const { mirror, rotate, labels, features, classifier, kernel } = options;
-  const parts = [labels && `only ${labels.join(", ")}`, features, classifier, kernel, !mirror && "no mirroring", rotate !== null && `turns ${rotate}°`];
+  const { mirror, rotate, labels, map, features, classifier, kernel } = options;
+  const parts = [labels && `only ${labels.join(", ")}`, map, features, classifier, kernel, !mirror && "no mirroring", rotate !== null && `turns ${rotate}°`];
   return parts.filter(Boolean).join(", ") || "default";
 }
 
-/** The model that it replaced, or else the latest other, provided that both were scored on the same images. */
+/** The latest, the one that it replaced, or any other, provided that both have figures from today's held-out images. */
 function modelToCompare(model) {
-  const peers = keptModels().filter((other) => other !== model && model.scores && other.scores?.basis === model.scores.basis);
+  const peers = keptModels().filter((other) => other !== model && isScoredNow(model) && other.scores?.basis === model.scores.basis);
   return peers.find((other) => other.number > model.number) ?? peers.find((other) => other.number === model.previous) ?? peers[0];
 }
 
-function verdict({ scores }, other) {
+/** Its classes that no held-out image shows. */
+const unmeasured = ({ classes = {}, scores }) => [...new Set(Object.values(classes))].filter((id) => id && !Object.hasOwn(scores.classes, id));
+
+function verdict(model, other) {
+  const { scores } = model;
   if (!scores) return "";
-  const [images, ap] = [counted(scores.images, "held-out image"), figure(scores.ap)];
+  const [covered, left] = [Object.keys(scores.classes), unmeasured(model)].map((ids) => ids.map(nameOf).join(", "));
+  const images = counted(scores.images, "held-out image") + (left && `, for ${covered} only. None of them shows ${left}`);
+  const ap = figure(scores.ap);
   if (!other) return `AP ${ap} on ${images}.`;
   const lead = Number(ap) - Number(figure(other.scores.ap));
   const word = lead > 0 ? "Better than" : lead < 0 ? "Worse than" : "As good as";
   return `${word} model ${other.number}: AP ${ap} against ${figure(other.scores.ap)}, on the same ${images}.`;
+}
+
+function drawHeldBack(inUse) {
+  const [latest] = keptModels();
+  const text = latest?.held_back && latest.key !== inUse.key && `Model ${latest.number} was not put to use: ${latest.held_back}.`;
+  fill("held-back", text, () => (text ? [element("p", {}, text), element("button", { onclick: () => use(latest.number) }, "Use it anyway")] : []));
 }
 
 function cautions(model, other) {
@@ -43,6 +57,7 @@ function cautions(model, other) {
   return [
     !model.scores && (isMeasurable() ? "It has not been scored on the held-out images yet." : "No done image with an object is held out yet, so it has no figures. Every fifth image of a class is held out."),
     model.scores && !isScoredNow(model) && "These figures are out of date: the held-out images or their labels have changed.",
+    model.scores?.is_one_scene && "Most of the images are near-duplicates, like frames of one clip, so the figures flatter. Add other scenes.",
     hasMoreToLearn(model) && "The labels have changed since it was trained.",
     model.scores && objects < FEW_OBJECTS && `The figures rest on ${counted(objects, "object")}, so a small difference may be chance.`,
     outsider && `Model ${outsider.number} was trained elsewhere, and may have learned from the held-out images.`,
@@ -57,10 +72,10 @@ function drawModelInUse() {
   $("no-model").hidden = Boolean(own);
   $("trained").hidden = !own || Boolean(own.error);
   setText("verdict", verdict(model, other));
-  const rows = Object.entries(model.scores?.classes ?? {}).map(([name, { objects, ap, precision, recall }]) => [
-    name,
+  const rows = Object.entries(model.scores?.classes ?? {}).map(([id, { objects, ap, precision, recall }]) => [
+    nameOf(id),
     objects,
-    ...[...(other ? [other.scores.classes[name]?.ap] : []), ap, precision, recall].map(figure),
+    ...[...(other ? [other.scores.classes[id]?.ap] : []), ap, precision, recall].map(figure),
   ]);
   const head = ["Class", "Objects", ...(other ? [`Model ${other.number}'s AP`] : []), "AP", "Precision", "Recall"];
   fill("figures", [head, rows], () => tableRows(head, rows));
@@ -68,7 +83,8 @@ function drawModelInUse() {
   $("figures-note").hidden = !rows.length;
   const notes = cautions(model, other);
   fill("cautions", notes, () => notes.map((sentence) => element("p", {}, sentence)));
-  showProblems("advice", model.advice ?? [], "The trainer's advice");
+  fill("advice", [model.key, rows], () => adviceFor(model));
+  drawHeldBack(model);
   showProblems("train-problems", model.problems ?? []);
   const isDue = !model.number || keptModels().some((each) => !each.error && !isScoredNow(each));
   $("score").hidden = !isDue || !isMeasurable();

@@ -34,6 +34,8 @@ export async function start(path, options) {
 function announce(job) {
   if (job.state === "idle") return toast("The server was stopped, and its job with it.");
   const hasTrained = job.state === "finished" && job.kind === "train" && ownModel();
+  const { number, held_back: doubt } = (hasTrained && keptModels()[0]) || {};
+  if (doubt) return state.mode === "train" || toast(`Model ${number} was not put to use: ${doubt}. Train shows its figures.`);
   if (hasTrained && (!job.background || keptModels().length === 1)) chooseModelNext(ownModel().name);
   if (state.mode === PAGES[job.kind] || (hasTrained && job.background)) return;
   toast(job.error ?? `${ACTIVITY[job.kind]} has ${job.state === "finished" ? "finished" : "stopped"}.`);

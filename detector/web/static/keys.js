@@ -1,17 +1,17 @@
 // Keyboard shortcuts. One table drives both the keys and their help.
 
 import * as actions from "./actions.js";
-import { classNames } from "./classes.js";
+import { classIds } from "./classes.js";
 import { $, element } from "./dom.js";
 import { step } from "./navigation.js";
-import { cancelDrag, holdSpace, isDragging } from "./pointer.js";
+import { cancelDrag, holdSpace } from "./pointer.js";
 import { ZOOM_STEP } from "./stage.js";
 import { isLabelling, state, update } from "./state.js";
 import { fit, zoom } from "./view.js";
 
 const onPicked = (action) => () => actions.pickedBox() && action(state.picked);
 const deletePicked = onPicked(actions.deleteBox);
-const classKeys = [..."123456789"].map((key, index) => [key, () => actions.chooseClass(classNames()[index])]);
+const classKeys = [..."123456789"].map((key, index) => [key, () => actions.chooseClass(classIds()[index])]);
 const nudges = { Left: [-1, 0], Right: [1, 0], Up: [0, -1], Down: [0, 1] };
 const nudgeKeys = Object.entries(nudges).map(([side, by]) => [`Shift+Arrow${side}`, () => actions.nudge(...by)]);
 
@@ -45,14 +45,22 @@ const LABELLING = [
 ];
 const MAY_REPEAT = /Arrow|Ctrl|^[-+=]$/; // a held Enter must not mark images unseen
 
+/** On a keyboard without Latin letters, a key counts as the letter that is in its place elsewhere. */
+function keyOf({ key, code }) {
+  const latin = /^\P{ASCII}$/u.test(key) && code.match(/^Key(.)$/)?.[1];
+  return latin || key;
+}
+
 function nameOf(event) {
-  const isLetter = /^[a-z]$/i.test(event.key);
-  const shift = event.shiftKey && (isLetter || event.key.startsWith("Arrow"));
-  return (event.ctrlKey || event.metaKey ? "Ctrl+" : "") + (shift ? "Shift+" : "") + (isLetter ? event.key.toLowerCase() : event.key);
+  const key = keyOf(event);
+  const isLetter = /^[a-z]$/i.test(key);
+  const shift = event.shiftKey && (isLetter || key.startsWith("Arrow"));
+  return (event.ctrlKey || event.metaKey ? "Ctrl+" : "") + (shift ? "Shift+" : "") + (isLetter ? key.toLowerCase() : key);
 }
 
 function belongsToControl({ target, key }) {
-  if (target.matches("select, input:not([type=range], [type=checkbox])")) return true;
+  if (target.matches("select")) return !/Arrow(Left|Right)/.test(key); // up and down suffice to choose
+  if (target.matches("input:not([type=range], [type=checkbox])")) return true;
   if (target.matches("[type=range]")) return key.startsWith("Arrow");
   return target.matches("button, a, summary, input") && (key === "Enter" || key === " ");
 }
@@ -65,7 +73,8 @@ addEventListener("keydown", (event) => {
   const action = usable.map(([, , keys]) => keys[name]).find(Boolean);
   if (!action) return;
   event.preventDefault();
-  if ((!event.repeat || MAY_REPEAT.test(name)) && (!isDragging() || name === "Escape")) action();
+  if (event.target.matches("select")) $("stage").focus();
+  if ((!event.repeat || MAY_REPEAT.test(name)) && (!state.isDragging || name === "Escape")) action();
 });
 
 function release() {
@@ -73,7 +82,7 @@ function release() {
   $("stage").classList.remove("bare");
 }
 
-addEventListener("keyup", (event) => /^[ h]$/i.test(event.key) && release());
+addEventListener("keyup", (event) => /^[ h]$/i.test(keyOf(event)) && release());
 addEventListener("blur", release);
 
 // A control that was used with the pointer hands the keys back; one reached with Tab keeps them.
@@ -81,7 +90,7 @@ addEventListener("click", (event) => {
   const isPointer = event.detail > 0;
   if (isPointer && event.target.closest("button, a, .check, [type=range]")) document.activeElement.blur();
 });
-for (const id of ["model", "filter", "class-filter"]) $(id).addEventListener("change", () => $(id).blur());
+for (const id of ["model", "filter", "class-filter", "export-format"]) $(id).addEventListener("change", () => $(id).blur());
 
 $("show-help").onclick = () => $("help").showModal();
 $("close-help").onclick = () => $("help").close();

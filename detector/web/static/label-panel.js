@@ -1,32 +1,33 @@
 // The side panel's classes and boxes, and the way to mark images as done.
 
 import * as actions from "./actions.js";
-import { UNNAMED, addClass, boxCount, classNames, currentClass, renameClass, spelling } from "./classes.js";
+import { UNNAMED, addClass, boxCount, classIds, currentClass, nameOf, removeClass, renameClass, spelling } from "./classes.js";
 import { $, counted, element, fill, setText } from "./dom.js";
-import { labelsOf } from "./labels.js";
+import { boxesEverywhere, labelsOf } from "./labels.js";
 import { offerOldLabels, offerToReopen } from "./marking.js";
 import { number, orElse, row, rowButton } from "./rows.js";
 import { canEdit, isLabelling, onUpdate, state, update } from "./state.js";
 
-function askForName(old) {
-  const typed = prompt("A new name for all the boxes of this class. Another class's name merges the two.", old);
-  const name = spelling(typed ?? "", classNames().filter((other) => other !== old));
-  if (name && name !== old) renameClass(old, name);
+function askForName(id) {
+  const typed = prompt("A new name for all the boxes of this class. Another class's name merges the two.", nameOf(id));
+  const name = spelling(typed ?? "", classIds().filter((other) => other !== id));
+  if (name && name !== nameOf(id)) renameClass(id, name);
 }
 
-function askToRemove(name) {
-  const count = boxCount(name);
-  if (!count || confirm(`Remove ${name} and its ${counted(count, "box", "boxes")} from all images?`)) renameClass(name, null);
+function askToRemove(id) {
+  const count = boxesEverywhere(id);
+  const unseen = count > boxCount(id) ? ` That includes ${counted(count - boxCount(id), "box", "boxes")} on photos that were moved away or replaced.` : "";
+  if (!count || confirm(`Remove ${nameOf(id)} and its ${counted(count, "box", "boxes")} from all images?${unseen}`)) removeClass(id, count);
 }
 
-function classRow(name, index) {
+function classRow(id, index) {
   return row(
-    name,
-    name === currentClass(),
-    () => actions.chooseClass(name),
-    rowButton("✎", `Rename ${name}`, () => askForName(name), { className: "plain rare" }),
-    rowButton("✕", `Remove ${name}`, () => askToRemove(name), { className: "plain rare" }),
-    number(boxCount(name)),
+    { label: id },
+    id === currentClass(),
+    () => actions.chooseClass(id),
+    rowButton("✎", `Rename ${nameOf(id)}`, () => askForName(id), { className: "plain rare" }),
+    rowButton("✕", `Remove ${nameOf(id)}`, () => askToRemove(id), { className: "plain rare" }),
+    number(boxCount(id)),
     index < 9 && element("kbd", {}, String(index + 1)),
   );
 }
@@ -34,7 +35,7 @@ function classRow(name, index) {
 function boxRow({ id, label, ignored, xyxy: [left, top, right, bottom] }) {
   const pressed = { ariaPressed: String(ignored) };
   return row(
-    label,
+    { label },
     id === state.picked,
     () => actions.pick(id),
     rowButton(ignored ? "Ignored" : "Ignore", "Neither an object nor background (I)", () => actions.toggleIgnored(id), pressed),
@@ -51,13 +52,12 @@ function finishText({ boxes, done }) {
 }
 
 $("new-class").onkeydown = (event) => {
-  if (event.key !== "Enter" || event.isComposing) return;
-  const name = spelling($("new-class").value);
+  if (!["Enter", "Escape"].includes(event.key) || event.isComposing) return;
+  const name = event.key === "Enter" && spelling($("new-class").value);
   // A box that was drawn before any class was named takes this name.
-  const isFirst = actions.pickedBox()?.label === UNNAMED && classNames().length === 1 && boxCount(UNNAMED) === 1;
-  if (name && isFirst) renameClass(UNNAMED, name);
-  else if (name) addClass(name);
-  if (name) update({ label: name, picked: isFirst ? state.picked : null });
+  const first = classIds().length === 1 && actions.pickedBox()?.label;
+  if (name && first && nameOf(first) === UNNAMED && boxCount(first) === 1) renameClass(first, name);
+  else if (name) update({ label: addClass(name), picked: null });
   $("new-class").value = "";
   $("stage").focus();
 };
@@ -68,10 +68,9 @@ $("redo").onclick = actions.redo;
 
 onUpdate(() => {
   if (!isLabelling()) return;
-  const [labels, names] = [labelsOf(state.current), classNames()];
-  fill("classes", [names, currentClass(), names.map(boxCount)], () =>
-    orElse(names.map(classRow), "Name what you want to find."),
-  );
+  const [labels, ids] = [labelsOf(state.current), classIds()];
+  const names = ids.map(nameOf);
+  fill("classes", [ids, names, currentClass(), ids.map(boxCount)], () => orElse(ids.map(classRow), "Name what you want to find."));
   fill("boxes", [labels.boxes, state.picked, names], () => orElse(labels.boxes.map(boxRow), "Drag on the image to draw one."));
   setText("box-count", String(labels.boxes.length || ""));
   setText("finish-text", finishText(labels));

@@ -4,7 +4,7 @@ import { pause, queue, request } from "./api.js";
 import { askWhose } from "./conflict.js";
 import { $, counted, setText, toast } from "./dom.js";
 import { merge } from "./merging.js";
-import { onUpdate, presentName, state, update } from "./state.js";
+import { lastClass, onUpdate, state, takeClasses, update } from "./state.js";
 import { record } from "./undoing.js";
 
 const RETRY_MILLISECONDS = 1500;
@@ -18,13 +18,16 @@ let hasEdited = false;
 let failure = null;
 let version = 0;
 let writes = 0;
+let classChanges = 0; // that are on their way
 
 const plain = ({ boxes, done, rejected }) => ({ boxes, done, rejected });
-const photoVersion = (id) => state.images.get(id).version;
+const photoVersion = (id) => state.images.get(id)?.version;
 
 export const entryOf = (id) => saved.get(id) ?? state.overview.blank;
 export const labelsOf = (id) => unsaved.get(id)?.labels ?? entryOf(id);
 export const labelsVersion = () => version;
+export const isUnsaved = (id) => unsaved.has(id);
+export const recount = () => version++;
 
 export function labelledIds() {
   const fresh = [...unsaved.keys()].filter((id) => !saved.has(id));
@@ -35,11 +38,38 @@ export function labelledIds() {
 export const writeCount = () => writes;
 
 /** A request that changes labels or classes. They reach the server in the order in which they were made. */
-export async function write(method, path, body) {
+async function write(method, path, body) {
   const answer = await inTurn(() => request(method, path, body));
   writes++;
   hasEdited = true;
   return answer;
+}
+
+/** A change of the classes, after all earlier edits. It is repeated until the server says whether it is made. */
+export async function writeSurely(path, body) {
+  classChanges++;
+  update();
+  const earlier = [...unsaved.values()];
+  try {
+    while ([...unsaved.values()].some((edit) => earlier.includes(edit))) await pause(20);
+    for (;;) {
+      try {
+        return await write("PUT", path, body);
+      } catch (error) {
+        if (!error.isLost) throw error;
+        await pause(RETRY_MILLISECONDS);
+      }
+    }
+  } finally {
+    classChanges--;
+  }
+}
+
+/** A class's boxes, with those of photos that have gone or been replaced. */
+export function boxesEverywhere(label) {
+  const count = ({ boxes }) => boxes.filter((box) => box.label === label).length;
+  const counts = [...new Set([...saved.keys(), ...unsaved.keys()])].map((id) => count(labelsOf(id)) + count(entryOf(id).set_aside ?? { boxes: [] }));
+  return counts.reduce((sum, each) => sum + each, 0);
 }
 
 export function loadEntries(entries, isWhole = false) {
@@ -65,7 +95,7 @@ function recordSteps(steps) {
 
 /** Makes a change again, or takes it back, and leaves what was changed elsewhere since. */
 function replay(steps, from, to) {
-  const named = (labels) => ({ ...labels, boxes: labels.boxes.map((box) => ({ ...box, label: presentName(box.label) ?? box.label })) });
+  const named = (labels) => ({ ...labels, boxes: labels.boxes.map((box) => ({ ...box, label: lastClass(box.label) })) });
   const possible = steps.filter(({ id, photo }) => photoVersion(id) === photo);
   const merged = possible.map((step) => [step.id, merge(named(step[from]), named(step[to]), labelsOf(step.id), "theirs")]);
   if (possible.length < steps.length || merged.some(([, { clashes }]) => clashes)) toast("What was changed elsewhere since then stays as it is.");
@@ -109,7 +139,7 @@ async function send(batch) {
   const changes = batch.map(([id, edit]) => [id, { base: edit.base.revision, version: edit.version, labels: (edit.sent ??= edit.labels) }]);
   try {
     const { entries, classes } = await write("PUT", "labels", Object.fromEntries(changes));
-    state.classes = classes;
+    takeClasses(classes);
     loadEntries(entries);
     for (const [id, edit] of batch) {
       if (edit.labels !== edit.sent) rebase(edit, entries[id], merge(edit.sent, edit.labels, entries[id], "mine").labels);
@@ -125,6 +155,7 @@ const rebase = (edit, base, labels) => Object.assign(edit, { base, labels, sent:
 
 /** Joins the unsaved edits with what was saved elsewhere, and asks only where both cannot be kept. */
 async function reconcile(current) {
+  while (state.isDragging) await pause(20); // a question would cut the drag short
   const cases = Object.entries(current).filter(([id]) => unsaved.has(id)).map(([id, entry]) => outcomes(id, entry));
   const disputed = cases.filter((each) => each.dispute);
   const more = disputed.length > 1 ? ` Your answer also holds for ${counted(disputed.length - 1, "more image")}.` : "";
@@ -156,18 +187,18 @@ function discard() {
 }
 
 export async function whenSaved() {
-  while (unsaved.size) {
+  while (unsaved.size || classChanges) {
     if (failure) throw Object.assign(new Error(`Some edits are not saved yet. ${failure.message}`), { isLost: true });
     await pause(20);
   }
 }
 
 $("discard").onclick = discard;
-addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
+addEventListener("beforeunload", (event) => (unsaved.size || classChanges) && event.preventDefault());
 
 onUpdate(() => {
   const hasFailed = Boolean(failure && unsaved.size);
-  setText("saved", hasFailed ? "Not saved" : unsaved.size ? "Saving…" : hasEdited ? "Saved" : "");
+  setText("saved", hasFailed ? "Not saved" : unsaved.size || classChanges ? "Saving…" : hasEdited ? "Saved" : "");
   $("alarm").hidden = !hasFailed && !state.outage;
   $("discard").hidden = !hasFailed;
   const unsavedText = hasFailed && `Your edits to ${counted(unsaved.size, "image")} are not saved; trying again. ${failure.message}`;

@@ -3,7 +3,8 @@
 import { PATIENCE, pause, request } from "./api.js";
 import "./compare-page.js";
 import { $, setText, showProblems } from "./dom.js";
-import "./gallery.js";
+import { firstThumbnails } from "./gallery.js";
+import "./focus.js";
 import "./history-panel.js";
 import "./keys.js";
 import "./label-panel.js";
@@ -14,7 +15,7 @@ import { keepUp, takeNews } from "./news.js";
 import "./once.js";
 import { recall } from "./preferences.js";
 import "./stage.js";
-import { LAYOUT, onUpdate, state } from "./state.js";
+import { LAYOUT, onUpdate, state, update } from "./state.js";
 import "./train-page.js";
 import "./transfer.js";
 
@@ -29,40 +30,54 @@ function followAddress() {
 
 function showMode() {
   for (const part of document.querySelectorAll("[data-modes]")) part.hidden = !part.dataset.modes.includes(state.mode);
+  document.body.classList.toggle("loading", state.isLoading);
   for (const link of links) link.ariaCurrent = link.hash === `#${state.mode}` ? "page" : null;
   const unreadable = Object.entries(state.unreadable).filter(([id]) => state.images.has(id));
   showProblems("unreadable", unreadable.map(([id, cause]) => `${state.images.get(id).name}: ${cause}.`), "Unreadable images");
   showProblems("problems", state.overview.problems);
 }
 
-async function fetchOverview() {
+async function insist(path) {
   for (;;) {
     try {
-      return await request("GET", "overview", undefined, PATIENCE.long);
+      return await request("GET", path, undefined, PATIENCE.long);
     } catch (error) {
       setText("alarm-text", error.message);
       $("alarm").hidden = false;
+      update({ outage: error.message });
       await pause(RETRY_MILLISECONDS);
     }
   }
 }
 
+async function loadDetails() {
+  const { formats, problems, ...news } = await insist("details");
+  Object.assign(state.overview, { formats, problems });
+  takeNews(news);
+  adoptModel();
+  update({ isLoading: false, outage: null });
+}
+
 async function start() {
-  const overview = await fetchOverview();
+  const overview = await insist("overview");
   const name = overview.folder.split(/[\\/]/).at(-1) || overview.folder;
   setText("folder", name);
   $("folder").title = overview.folder;
   document.title = `${name} · workbench`;
-  state.overview = overview;
+  state.overview = { ...overview, formats: [], problems: [] };
   state.images = new Map(overview.images.map((image) => [image.id, image]));
   const { current, ...kept } = recall();
   Object.assign(state, kept);
   $("min-size").value = state.minSize ?? "";
-  takeNews(overview);
-  adoptModel();
+  if (overview.has_labels_ready) await loadDetails();
   if (state.images.has(current)) show(current);
   followAddress();
   addEventListener("hashchange", followAddress);
+  if (state.isLoading) {
+    await firstThumbnails(); // reading the labels would hold them up
+    await loadDetails();
+    if (state.mode === "correct") enter("correct");
+  }
   keepUp();
 }
 

@@ -52,7 +52,7 @@ export function offerToReopen(place) {
   const formats = state.overview.formats.join(" and ") || "their own";
   offer(
     place,
-    (id) => entryOf(id).imported && labelsOf(id).done,
+    (id) => entryOf(id).inherited && labelsOf(id).done,
     (count) => `${counted(count, "image")} came with ${formats} labels, as done. Do some objects there lack a box?`,
     () => "Mark as not done",
     () => ({ done: false }),

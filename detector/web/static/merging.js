@@ -1,7 +1,7 @@
 // Joining two sets of edits that were made to the same labels. Boxes are matched by their ids.
 
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
-const fieldsOf = (box) => box && [box.label, box.xyxy, box.ignored];
+const fieldsOf = (box) => box && [box.label, box.xyxy, box.ignored, box.difficult];
 
 /**
  * The labels with both sides' changes to `base`, and the number of boxes that the two changed in different ways.
@@ -20,7 +20,7 @@ export function merge(base, mine, theirs, winner) {
   function mergeBox(id, versions) {
     if (!versions.every(Boolean)) return choose(id, versions, fieldsOf);
     const field = (name) => choose(id, versions.map((box) => box[name]));
-    return { id, label: field("label"), xyxy: field("xyxy"), ignored: field("ignored") };
+    return { id, label: field("label"), xyxy: field("xyxy"), ignored: field("ignored"), difficult: field("difficult") };
   }
 
   function mergeBoxes(part) {

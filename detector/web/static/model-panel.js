@@ -1,10 +1,12 @@
 // The side panel's model, threshold, detections and proposals.
 
 import { accept, focusedProposal, proposals, reject } from "./actions.js";
+import { PATIENCE, request } from "./api.js";
 import { colourOf } from "./classes.js";
 import { detectionFailure, foundIn, resultOf, thresholdOf } from "./detections.js";
-import { $, fill, fillOptions, setText } from "./dom.js";
+import { $, fill, fillOptions, setText, toast } from "./dom.js";
 import { chooseModel, currentModel, isModelWaiting, keptModels } from "./models.js";
+import { catchUp } from "./news.js";
 import { number, orElse, row } from "./rows.js";
 import { onUpdate, showsModel, state, update } from "./state.js";
 
@@ -29,7 +31,7 @@ function drawList(id, found, focused) {
   const choose = (each) => () => update({ focus: each, picked: null });
   const inputs = [state.current, found, focused?.xyxy, reason, found.map(({ label }) => colourOf(label))];
   fill(id, inputs, () => {
-    const rows = found.map((each) => row(each.label, each.xyxy === focused?.xyxy, choose(each), number(each.score.toFixed(2))));
+    const rows = found.map((each) => row(each, each.xyxy === focused?.xyxy, choose(each), number(each.score.toFixed(2))));
     return orElse(rows, reason);
   });
 }
@@ -42,15 +44,37 @@ function drawThreshold() {
   $("threshold-reset").disabled = state.thresholds[state.mode] === null;
 }
 
+async function findByName({ key, target }) {
+  const names = target.value.split(",").filter((name) => name.trim());
+  if (key !== "Enter" || !names.length || !$("find-waiting").hidden) return;
+  $("find-waiting").hidden = false;
+  try {
+    const { name } = await request("POST", "find", names, PATIENCE.long);
+    await catchUp();
+    chooseModel(name);
+    target.value = "";
+    target.blur();
+  } catch (error) {
+    toast(error.message);
+  }
+  $("find-waiting").hidden = true;
+}
+
+$("find").onkeydown = findByName;
 $("model").onchange = () => chooseModel($("model").value);
 $("threshold").oninput = () => setThreshold($("threshold").valueAsNumber);
 $("threshold-reset").onclick = () => setThreshold(null);
-$("min-size").onchange = () => $("min-size").reportValidity() && update({ minSize: $("min-size").valueAsNumber || null });
+$("min-size").onchange = ({ target }) => {
+  if (target.validity.valid) return update({ minSize: target.valueAsNumber || null });
+  toast(`The least height is a whole number of pixels, from ${target.min} to ${target.max}.`);
+  target.value = state.minSize ?? "";
+};
+$("min-size").onblur = $("min-size").onchange; // text that is no number raises no change
 $("accept").onclick = () => accept();
 $("reject").onclick = () => reject();
 
 onUpdate(() => {
-  if (!showsModel()) return;
+  if (!showsModel() || !state.model) return;
   fillOptions("model", state.models.map((model) => [model.name, titleOf(model.name === state.modelName ? state.model : model)]));
   $("model-waiting").hidden = !isModelWaiting();
   $("model").value = state.modelName;

@@ -1,10 +1,10 @@
 // Which images are listed, in what order, and which one is on the stage.
 
-import { picturePath, request } from "./api.js";
-import { classNames } from "./classes.js";
+import { PATIENCE, picturePath, request } from "./api.js";
+import { classIds, nameOf } from "./classes.js";
 import { detectionsVersion, resultOf, retryDetecting, uncertaintyOf } from "./detections.js";
 import { $, fillOptions, toast } from "./dom.js";
-import { entryOf, labelsOf, loadEntries, writeCount } from "./labels.js";
+import { entryOf, isUnsaved, labelsOf, loadEntries, recount, writeCount } from "./labels.js";
 import { adoptModel, currentModel } from "./models.js";
 import { onRecovery } from "./news.js";
 import { LAYOUT, currentImage, onUpdate, state, update } from "./state.js";
@@ -38,10 +38,10 @@ export async function show(id) {
   shownVersion = currentImage().version;
   $("picture").src = `api/${picturePath(id)}`;
   try {
-    const writes = writeCount();
+    const [writes, wasLoading] = [writeCount(), state.isLoading];
     const decoding = $("picture").decode().then(() => true, () => false);
     const { entry, size } = await request("GET", `images/${id}`);
-    if (writes === writeCount() && (entry.revision !== entryOf(id).revision || entry.set_aside)) loadEntries({ [id]: entry });
+    if (!wasLoading && writes === writeCount() && (entry.revision !== entryOf(id).revision || entry.set_aside)) loadEntries({ [id]: entry });
     const isDecoded = await decoding;
     if (visit !== visits) return;
     if (!isDecoded) await request("GET", picturePath(id)); // for the server's reason
@@ -78,6 +78,16 @@ export function enter(mode) {
   }
 }
 
+/** Lists the folder again, whose photos may have been added, moved or renamed. */
+export async function relist() {
+  const images = await request("GET", "images", undefined, PATIENCE.long);
+  const unsaved = [...state.images].filter(([id]) => isUnsaved(id));
+  state.images = new Map([...images.map((image) => [image.id, image]), ...unsaved]);
+  recount();
+  [listedFor, state.listed] = [null, list()];
+  if (!state.images.has(state.current)) show(state.listed[0] ?? null);
+}
+
 export function clearFilters() {
   $("search").value = $("class-filter").value = "";
   $("filter").value = "all";
@@ -100,7 +110,7 @@ $("next").onclick = () => step(1);
 onRecovery(() => state.imageError && show(state.current));
 
 onUpdate(() => {
-  fillOptions("class-filter", [["", "Any class"], ...classNames().map((name) => [name, name])]);
+  fillOptions("class-filter", [["", "Any class"], ...classIds().map((id) => [id, nameOf(id)])]);
   if (state.current && currentImage().version !== shownVersion) {
     toast(`${currentImage().name} has changed on the disk.`);
     show(state.current);
@@ -108,7 +118,7 @@ onUpdate(() => {
   // Edits alone do not reorder the list, so that it holds still while the user works on an image.
   const ranking = state.mode === "correct" && [detectionsVersion(), state.thresholds.correct];
   const filters = ["search", "filter", "class-filter"].map((id) => $(id).value);
-  const inputs = JSON.stringify([state.mode, visits, state.images.size, filters, ranking, state.standing?.heldOut.size, Object.keys(state.unreadable)]);
+  const inputs = JSON.stringify([state.mode, visits, state.isLoading, state.images.size, filters, ranking, state.standing?.heldOut.size, Object.keys(state.unreadable)]);
   if (inputs !== listedFor) {
     listedFor = inputs;
     state.listed = list();

@@ -2,7 +2,7 @@
 
 import { connection, pause, query, queue, request } from "./api.js";
 import { loadEntries, writeCount } from "./labels.js";
-import { state, update } from "./state.js";
+import { state, takeClasses, update } from "./state.js";
 
 const POLL_MILLISECONDS = { idle: 1000, running: 400 };
 
@@ -19,7 +19,7 @@ export function takeNews(news, hasLabels = true) {
   for (const [id, version] of Object.entries(versions)) if (state.images.has(id)) state.images.get(id).version = version;
   if (hasLabels) {
     loadEntries(news.entries, news.is_whole);
-    state.classes = news.classes;
+    takeClasses(news.classes);
     cursor = news.cursor;
   }
   // Drawing the page again for nothing would disturb a selection of text.

@@ -14,12 +14,11 @@ let holdsSpace = false;
 
 /** The drag that is going on: its `box`, or null for a new one, and `xyxy`, the edges so far. */
 export const dragged = () => (drag?.xyxy && drag.id === state.current && drag.size === state.size ? drag : null);
-export const isDragging = () => drag !== null;
 export const isDrawing = () => canEdit() && !holdsSpace;
 
 export function cancelDrag() {
   drag = null;
-  update();
+  update({ isDragging: false });
 }
 
 export function holdSpace(isHeld) {
@@ -51,6 +50,7 @@ stage.onpointerdown = (event) => {
   stage.setPointerCapture(event.pointerId);
   const gesture = isDrawing() && event.button === 0 ? gestureFor(event) : {};
   drag = { id: state.current, size: state.size, start: stagePoint(event), ...gesture };
+  state.isDragging = true;
 };
 
 stage.onpointermove = (event) => {
@@ -77,7 +77,7 @@ stage.onpointerup = () => {
   if (box && side >= SMALLEST_SIDE) moveBox(box, xyxy);
 };
 
-stage.onpointercancel = cancelDrag;
+stage.onpointercancel = stage.onlostpointercapture = cancelDrag;
 stage.onpointerleave = () => ($("guides").hidden = true);
 stage.oncontextmenu = (event) => event.preventDefault();
 

@@ -13,7 +13,7 @@ let stored = null;
 export function recall() {
   try {
     const { values, usualModel, ...kept } = JSON.parse(localStorage.getItem(key()));
-    if (usualModel !== state.overview.models[0].name) kept.modelName = null; // as after a start with --model
+    if (usualModel !== state.overview.usual_model) kept.modelName = null; // as after a start with --model
     for (const control of controls) if (control.id in values) control[property(control)] = values[control.id];
     return kept;
   } catch {
@@ -23,7 +23,7 @@ export function recall() {
 
 function remember() {
   const values = Object.fromEntries(controls.map((control) => [control.id, control[property(control)]]));
-  const text = JSON.stringify({ values, usualModel: state.models[0].name, ...Object.fromEntries(KEPT.map((name) => [name, state[name]])) });
+  const text = JSON.stringify({ values, usualModel: state.models[0]?.name ?? state.overview.usual_model, ...Object.fromEntries(KEPT.map((name) => [name, state[name]])) });
   try {
     if (text !== stored) localStorage.setItem(key(), (stored = text));
   } catch {}

@@ -1,13 +1,12 @@
 // The rows of the side panel's lists.
 
-import { colourOf } from "./classes.js";
+import { colourOf, nameOf } from "./classes.js";
 import { element } from "./dom.js";
 
-export function row(label, isPicked, onclick, ...more) {
+export function row({ label, name = nameOf(label) }, isPicked, onclick, ...more) {
   const swatch = element("span", { className: "swatch" });
   swatch.style.setProperty("--colour", colourOf(label));
-  const name = element("bdi", { title: label }, label);
-  return element("li", { className: isPicked ? "picked" : "", onclick }, swatch, name, ...more);
+  return element("li", { className: isPicked ? "picked" : "", onclick }, swatch, element("bdi", { title: name }, name), ...more);
 }
 
 export function rowButton(text, title, action, properties = {}) {

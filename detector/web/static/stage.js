@@ -1,7 +1,7 @@
 // The large image with its boxes.
 
 import { focusedProposal, pickedBox, proposals } from "./actions.js";
-import { colourOf, currentClass } from "./classes.js";
+import { colourOf, currentClass, nameOf } from "./classes.js";
 import { foundIn } from "./detections.js";
 import { $, element, setText } from "./dom.js";
 import { labelsOf } from "./labels.js";
@@ -12,6 +12,7 @@ import { fit, reveal, view, zoom } from "./view.js";
 export const ZOOM_STEP = 1.5;
 const HANDLES = { nw: [0, 0], n: [50, 0], ne: [100, 0], e: [100, 50], se: [100, 100], s: [50, 100], sw: [0, 100], w: [0, 50] };
 const TAGGED_WIDTH = 36; // on a narrower box, tags would hide its neighbours
+const HANDLED_SIDE = 44; // a smaller box has its handles outside, where they do not cover it
 const TAG_HEIGHT = 18;
 const ON_TOP = 2 ** 30;
 
@@ -21,15 +22,16 @@ function handle([sides, [left, top]]) {
   const node = element("div", { className: "handle" });
   node.dataset.sides = sides;
   Object.assign(node.style, { left: `${left}%`, top: `${top}%`, cursor: `${sides}-resize` });
+  node.style.setProperty("--outward", `${(left - 50) / 7}px ${(top - 50) / 7}px`);
   return node;
 }
 
-function drawBox({ xyxy, label, score, ignored }, { scale, offset }, kind, isPicked, data = {}) {
+function drawBox({ xyxy, label, name = nameOf(label), score, ignored, difficult, landmarks }, { scale, offset }, kind, isPicked, data = {}) {
   const [left, top, right, bottom] = xyxy.map((edge) => edge * scale);
   const [width, height] = [right - left, bottom - top];
-  const text = score ? `${label} ${score.toFixed(2)}` : ignored ? `${label} · ignored` : label;
+  const text = score ? `${name} ${score.toFixed(2)}` : ignored ? `${name} · ${difficult ? "difficult" : "ignored"}` : name;
   const node = element("div", { className: `box ${kind}` }, element("bdi", { className: "tag" }, text));
-  const marks = { picked: isPicked, ignored, small: width < TAGGED_WIDTH, "at-top": top + offset[1] < TAG_HEIGHT };
+  const marks = { picked: isPicked, ignored, small: width < TAGGED_WIDTH, tiny: Math.min(width, height) < HANDLED_SIDE, "at-top": top + offset[1] < TAG_HEIGHT };
   for (const [name, holds] of Object.entries(marks)) node.classList.toggle(name, Boolean(holds));
   Object.assign(node.dataset, data);
   Object.assign(node.style, { left: `${left}px`, top: `${top}px`, width: `${width}px`, height: `${height}px` });
@@ -37,11 +39,14 @@ function drawBox({ xyxy, label, score, ignored }, { scale, offset }, kind, isPic
   node.style.zIndex = Math.max(Math.round(ON_TOP - width * height), 0);
   node.style.setProperty("--colour", colourOf(label));
   if (isPicked && kind === "own") node.append(...Object.entries(HANDLES).map(handle));
+  for (const [x, y] of landmarks ?? []) {
+    Object.assign(node.appendChild(element("div", { className: "landmark" })).style, { left: `${x * scale - left}px`, top: `${y * scale - top}px` });
+  }
   return node;
 }
 
 function boxes(now) {
-  if (state.mode === "browse") return foundIn(state.current).map((each) => drawBox(each, now, "found", each === state.focus));
+  if (state.mode === "browse") return foundIn(state.current).map((each) => drawBox(each, now, "found", each.xyxy === state.focus?.xyxy));
   const [drag, focused] = [dragged(), focusedProposal()];
   const own = labelsOf(state.current).boxes.map((box) => {
     const xyxy = drag?.box?.id === box.id ? drag.xyxy : box.xyxy;
@@ -64,7 +69,7 @@ function message() {
 function revealChoice() {
   const chosen = state.mode === "browse" ? state.focus : (focusedProposal() ?? pickedBox());
   const key = chosen?.score ? chosen.xyxy : state.picked;
-  if (chosen && key !== revealed) reveal(chosen.xyxy);
+  if (chosen && key !== revealed && !state.isDragging) reveal(chosen.xyxy); // what is pressed is in sight
   revealed = key;
 }
 

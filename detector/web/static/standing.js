@@ -17,8 +17,8 @@ onRecovery(() => {
 });
 
 onUpdate(async () => {
-  const inputs = `${labelsVersion()} ${state.job.id}`;
-  if (inputs === fetchedFor || (state.mode !== "train" && $("filter").value !== "held")) return;
+  const inputs = `${labelsVersion()} ${state.job.id} ${state.job.state} ${state.classes.retired.size}`;
+  if (inputs === fetchedFor || state.isLoading || (!["train", "compare"].includes(state.mode) && $("filter").value !== "held")) return;
   fetchedFor = inputs;
   const standing = await request("GET", "standing").catch(() => null); // an outage has its own notice
   if (standing && inputs === fetchedFor) update({ standing: { ...standing, heldOut: new Set(standing.held_out) } });

@@ -14,8 +14,10 @@ export const state = {
   picked: null, // the id of the chosen box
   takesClass: false, // it was chosen on purpose, and not just drawn or moved, so a class key relabels it
   focus: null, // the chosen detection or proposal
-  classes: { names: [], renamed: {} },
-  label: null, // the class of the next box
+  isDragging: false,
+  isLoading: true, // the labels and the models have yet to come
+  classes: { names: new Map(), retired: new Map() },
+  label: null, // the id of the class of the next box
   models: [],
   modelName: null,
   model: null, // what that name meant when the image was opened
@@ -50,7 +52,17 @@ export const currentImage = () => state.images.get(state.current);
 export const folderIds = () => [...state.images.values()].filter((image) => !image.dropped).map(({ id }) => id);
 export const isLabelling = () => state.mode === "label" || state.mode === "correct";
 export const showsModel = () => state.mode === "browse" || state.mode === "correct";
-export const canEdit = () => isLabelling() && state.size !== null && !currentImage().dropped;
+export const canEdit = () => isLabelling() && !state.isLoading && state.size !== null && !currentImage().dropped;
 
-/** What a class is called now: the same, its new name, or null if it was removed. */
-export const presentName = (name) => (Object.hasOwn(state.classes.renamed, name) ? state.classes.renamed[name] : name);
+export function takeClasses({ names, retired }) {
+  state.classes = { names: new Map(names), retired: new Map(retired) };
+}
+
+/** The class that this one has joined, whether or not that was removed since. */
+export function lastClass(id) {
+  for (const _ of state.classes.retired) id = state.classes.retired.get(id) ?? id;
+  return id;
+}
+
+/** The class that has this one's objects now, or null if they were removed. */
+export const presentClass = (id) => (state.classes.retired.has(lastClass(id)) ? null : lastClass(id));

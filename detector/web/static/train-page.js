@@ -1,6 +1,6 @@
 // The Train step: what there is to learn from, and starting to train, by hand or in the background.
 
-import { census } from "./classes.js";
+import { census, classIds, countsOf, nameOf } from "./classes.js";
 import { $, counted, element, fill, setText, tableRows } from "./dom.js";
 import { isBusy, start } from "./jobs.js";
 import { offerOldLabels, offerToFinish } from "./marking.js";
@@ -21,7 +21,7 @@ export function trainOptions() {
 
 function scarcity() {
   const scarce = trainable().filter(([, { images }]) => images < ENOUGH_IMAGES);
-  const counts = scarce.map(([name, { images }]) => `${name} is on ${counted(images, "done image")}`);
+  const counts = scarce.map(([id, { images }]) => `${nameOf(id)} is on ${counted(images, "done image")}`);
   return scarce.length ? `Too few to learn well: ${counts.join(", ")}. A class needs about ${ENOUGH_IMAGES}.` : "";
 }
 
@@ -34,8 +34,8 @@ function imagesToGo() {
 }
 
 function drawLabels() {
-  const { done, boxes } = census();
-  const rows = [...boxes].map(([name, counts]) => [name, counts.images, counts.done, counts.open, counts.ignored]);
+  const { done } = census();
+  const rows = classIds().map((id) => [nameOf(id), ...["images", "done", "open", "ignored"].map((part) => countsOf(id)[part])]);
   const isReady = rows.some(([, count]) => count);
   const hint = isReady ? "" : " Draw boxes under Label and mark the images as done; ten images make a start.";
   setText("train-summary", `Done: ${done.toLocaleString("en")} of ${counted(folderIds().length, "image")}.${hint}`);

@@ -4,7 +4,7 @@ import { PATIENCE, download, query, request } from "./api.js";
 import { detectionFailure, resultOf, retryDetecting, settingQuery } from "./detections.js";
 import { $, counted, element, fill, setText, toast } from "./dom.js";
 import { currentModel } from "./models.js";
-import { clearFilters, enter, show } from "./navigation.js";
+import { clearFilters, enter, relist, show } from "./navigation.js";
 import { currentImage, folderIds, onUpdate, state, update } from "./state.js";
 
 let refusals = []; // why each of the latest files could not be tried
@@ -91,9 +91,10 @@ $("photo-file").onchange = () => {
 $("keep").onclick = reporting(keepPhoto);
 $("remove-tried").onclick = reporting(() => removeTried([state.current]));
 $("remove-all-tried").onclick = reporting(() => removeTried(triedIds()));
-$("export").onclick = () => {
+$("export").onclick = async () => {
+  if (state.exporting) return update({ exporting: false });
   retryDetecting();
-  update({ exporting: !state.exporting });
+  await relist().then(() => update({ exporting: true }), (error) => toast(`Nothing was exported. ${error.message}`));
 };
 
 function dismiss() {

@@ -13,21 +13,34 @@ export function record(step) {
   redoable.length = 0;
 }
 
-export const undo = () => inTurn(() => travel(undoable, redoable, "back"));
-export const redo = () => inTurn(() => travel(redoable, undoable, "forth"));
+/** For a step that takes a while. It has its place in the order at once, and an undo waits for it. */
+export function perform(step) {
+  record(step);
+  return inTurn(() => attempt(step, "forth")).then(() => !step.isRefused);
+}
 
+export const undo = () => travel(undoable, redoable, "back");
+export const redo = () => travel(redoable, undoable, "forth");
+
+/** The step is chosen now, since the user may edit more before its turn comes. */
 async function travel(from, to, direction) {
   const step = from.pop();
   if (!step) return null;
+  to.push(step);
+  const id = await inTurn(() => attempt(step, direction));
+  update({ picked: null });
+  return id;
+}
+
+async function attempt(step, direction) {
   try {
-    const id = await step[direction]();
-    to.push(step);
-    return id;
+    return step.isRefused ? null : await step[direction]();
   } catch (error) {
-    if (error.isLost) from.push(step);
+    step.isRefused = true;
+    for (const steps of [undoable, redoable]) if (steps.includes(step)) steps.splice(steps.indexOf(step), 1);
     toast(error.message);
   } finally {
-    update({ picked: null });
+    update();
   }
 }
 

@@ -20,7 +20,33 @@ PATIENCE = 120_000  # milliseconds; it is only there to end a hang
 
 
 @pytest.fixture(scope="package")
-def browser():
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture
+def download(downloads):
+    """Clicks, and returns the file that comes. Playwright is told of no download by a stock Firefox."""
+
+    def download(page, button):
+        before = set(downloads.iterdir())
+        page.click(button)
+        for _ in range(PATIENCE // 100):
+            page.wait_for_timeout(100)
+            new = set(downloads.iterdir()) - before
+            if (
+                new
+                and not {path.suffix for path in new} & {".part", ".crdownload"}
+                and min(new).stat().st_size
+            ):
+                return new.pop()
+        pytest.fail("nothing was downloaded")
+
+    return download
+
+
+@pytest.fixture(scope="package")
+def browser(downloads):
     playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
     name = os.environ.get("WORKBENCH_BROWSER", "chromium")
     program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
@@ -29,7 +55,9 @@ def browser():
     playwright.expect.set_options(timeout=PATIENCE)
     with playwright.sync_playwright() as driver:
         channel = "moz-firefox" if name == "firefox" else None  # WebDriver BiDi, which a stock Firefox speaks
-        browser = getattr(driver, name).launch(executable_path=program, channel=channel)
+        browser = getattr(driver, name).launch(
+            executable_path=program, channel=channel, downloads_path=downloads
+        )
         yield browser
         browser.close()
 

@@ -1,9 +1,13 @@
 """Detections, photos that are tried, and exports."""
 
+import csv
+import shutil
+from pathlib import Path
+
 from PIL import Image
 
 from tests.web import support
-from tests.web.browser.gestures import expect, saved
+from tests.web.browser.gestures import expect, press, saved
 
 DROP = """files => {
     const items = files.map(([name, bytes]) => ({
@@ -15,7 +19,7 @@ DROP = """files => {
 }"""
 
 
-def test_tried_photos_stay_apart_and_each_bad_file_is_named(folder, with_model, visit):
+def test_tried_photos_stay_apart_and_each_bad_file_is_named(folder, with_model, visit, download):
     (folder / "broken.jpg").write_bytes(b"words")
     Image.new("RGB", (8, 8)).save(tiny := folder.with_name("tiny.png"))
     page = visit("browse")
@@ -31,9 +35,8 @@ def test_tried_photos_stay_apart_and_each_bad_file_is_named(folder, with_model, 
     expect(page.locator("#image-size")).to_have_text("8 × 8")
 
     page.fill("#threshold", "1")
-    with page.expect_download() as download:
-        page.click("#export")
-    rows = download.value.path().read_text().splitlines()[1:]
+    file = download(page, "#export")
+    rows = file.read_text().splitlines()[1:]
     assert [row.split(",")[0] for row in rows] == [str(path) for path in sorted(folder.glob("*g"))]
     page.fill("#search", "")
     page.click("#remove-all-tried")
@@ -81,3 +84,23 @@ def test_proposals_are_ranked_and_are_no_labels(folder, with_model, ring_model, 
     assert page.locator(".box.proposal").count() == count - 1 > 0
     page.keyboard.press("Enter")
     assert saved(page, folder) == {name: (True, [])}
+
+
+def test_landmarks_are_drawn_and_an_export_has_the_folder_as_it_is_now(folder, truth, visit, download):
+    shutil.copy(Path(__file__).parents[3] / "data/samples/astronaut.jpg", folder / "0.jpg")
+    (folder / "broken.jpg").write_bytes(b"words")
+    page = visit("browse")
+    page.click(".tile[title='0.jpg']")
+    expect(page.locator(".box.found .landmark")).to_have_count(5)
+    expect(page.locator(".tile[title='broken.jpg'] img")).to_be_hidden()
+    for typed in ("40", "3"):
+        page.focus("#min-size")
+        press(page, "Control+a", *typed, "Tab")
+    expect(page.locator("#min-size")).to_have_value("40")
+
+    (folder / "0.jpg").rename(folder / "moved.jpg")
+    file = download(page, "#export")
+    rows = list(csv.DictReader(file.read_text().splitlines()))
+    assert [Path(row["image"]).name for row in rows] == [*truth, "broken.jpg", "moved.jpg"]
+    assert float(rows[-1]["nose_x"]) > float(rows[-1]["x"])
+    expect(page.locator(".tile[title='moved.jpg']")).to_be_visible()

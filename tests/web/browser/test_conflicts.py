@@ -132,3 +132,40 @@ def test_another_photo_under_the_same_name_inherits_nothing(folder, with_model, 
     expect(browsing.locator("#found")).to_have_text("Nothing at this threshold.")
     page.click("text=Use the old labels")
     assert len(corners(page, folder)) == 3 and read_dataset(folder).counts() == {"ring": 3}
+
+
+def test_a_question_waits_for_the_box_that_is_being_drawn(folder, truth, visit):
+    prepare(folder, THREE)
+    page, held = visit("label"), []
+    with cut_off(page, "news"):
+        expect(page.locator(".box.own")).to_have_count(3)
+        prepare(folder, {"00.png": THREE["00.png"][1:]})
+        page.route("**/api/labels", lambda route: held.append(route), times=1)
+        drag(page, (20, 20), (20, 50))
+        with dragging(page, (100, 50), (120, 70)), page.expect_response("**/api/labels"):
+            held[0].continue_()
+        page.click("#keep-mine")
+        assert corners(page, folder) == [(10, 40), (40, 10), (70, 10), (100, 50)]
+
+
+def test_a_removal_whose_answer_is_lost_is_still_the_step_that_is_undone(folder, truth, visit):
+    prepare(folder, THREE)
+    page = visit("label")
+    drag(page, (100, 50), (120, 70))
+    before = corners(page, folder)
+    page.evaluate(
+        """() => {
+            const send = fetch;
+            window.fetch = async (address, options) => {
+                const answer = await send(address, options);
+                if (!address.includes("retire") || window.lose) return answer;
+                return new Promise((_, fail) => (window.lose = fail));
+            };
+        }"""
+    )
+    change_class(page, "Remove ring")
+    expect_classes(page)
+    press(page, "Control+z")
+    page.evaluate("lose()")
+    expect(page.locator(".box.own")).to_have_count(4)
+    assert corners(page, folder) == before and "not changed" not in page.inner_text("#toast")

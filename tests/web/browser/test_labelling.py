@@ -1,5 +1,6 @@
 """Boxes and classes in one tab."""
 
+import json
 import os
 
 import pytest
@@ -165,3 +166,94 @@ def test_a_large_folder_costs_one_screen_of_thumbnails(folder, truth, visit):
     page.click(".tile[title='copy1999.png']")
     expect(page.locator("#image-name")).to_have_text("copy1999.png")
     assert page.locator(".tile").count() < 20
+    expect(page.locator("#gallery-count")).to_contain_text("0 done")  # its labels came after the page
+    drag(page, (10, 10), (30, 30))
+    assert list(saved(page, folder)) == ["copy1999.png"]
+
+
+def test_pressing_a_box_in_a_zoomed_image_does_not_move_the_view(folder, truth, visit):
+    page = visit("label")
+    drag(page, (88, 30), (120, 50))
+    press(page, "Escape", "+", "+")
+    drag(page, (92, 40), (88, 40))
+    assert saved(page, folder)["00.png"][1] == [("object", 84, 30, 32, 20)]
+
+
+def test_undoing_keeps_classes_apart_and_a_model_with_its_own(folder, with_model, visit):
+    prepare(folder, {"01.png": [box([5, 5, 25, 25])], "02.png": [box([5, 5, 25, 25], "cone")]}, done=True)
+    page = visit("correct")
+    proposed = page.locator(".proposal .tag").first
+    change_class(page, "Rename ring", "hoop")
+    expect_classes(page, "hoop", "cone")
+    for button, answer in (("Remove hoop", ""), ("Rename hoop", "cone")):
+        change_class(page, button, answer)
+        expect_classes(page, "cone")
+        expect(page.locator("#proposals")).to_contain_text(answer or "None is left")
+        press(page, "Control+z")
+        expect(proposed).to_contain_text("hoop")
+
+    other = visit("label")
+    add_class(other, "ring")
+    drag(other, (1, 1), (12, 12))
+    expect_classes(page, "hoop", "cone", "ring")
+    saved(other, folder)
+    page.bring_to_front()
+    press(page, "Control+z")
+    expect_classes(page, "ring 2", "cone", "ring")
+    expect(proposed).to_contain_text("ring 2")
+    assert read_dataset(folder).counts() == {"cone": 1, "ring": 1, "ring 2": 1}
+
+
+def test_an_imported_set_keeps_its_classes_flags_and_absent_photos(folder, truth, visit):
+    names = [f"class {number}" for number in range(9)]
+    boxes = [
+        {"image_id": n, "category_id": 0, "bbox": [10, 10, 4, 4], "attributes": {"difficult": 1}}
+        for n in (0, 1)
+    ]
+    images = [{"id": number, "file_name": name} for number, name in enumerate(truth)]
+    kinds = [{"id": number, "name": name} for number, name in enumerate(names)]
+    (folder / "a.json").write_text(json.dumps({"images": images, "annotations": boxes, "categories": kinds}))
+    page, questions = visit("label"), []
+    expect_classes(page, *names)
+    expect(page.locator("#classes li").last).to_be_in_viewport()
+    change_class(page, "Rename class 0", "hoop")
+    expect_classes(page, "hoop", *names[1:])
+    expect(page.locator("#existing")).to_contain_text("3 images came with COCO")
+    press(page, "n")
+    drag(page, (11, 11), (21, 11))  # near its corner, where no handle may be in the way
+    assert saved(page, folder)["00.png"][1] == [("hoop", 20, 10, 4, 4, "ignored")]
+    assert [each.difficult.tolist() for each in read_dataset(folder).images if each.name == "00.png"] == [
+        [True]
+    ]
+
+    (folder / "01.png").rename(folder.with_name("away.png"))
+    page.reload()
+    page.once("dialog", lambda dialog: questions.append(dialog.message) or dialog.dismiss())
+    page.hover("#classes li")
+    page.click("[title='Remove hoop']")
+    assert "2 boxes" in questions[0] and "1 box on photos that were moved away" in questions[0]
+
+
+def test_keys_work_on_any_keyboard_and_after_any_control(folder, truth, server, visit):
+    page = visit("label")
+    drag(page, (10, 10), (30, 30))
+    page.fill("#new-class", "cone")
+    press(page, "Escape")
+    expect(page.locator("#new-class")).to_have_value("")
+    page.get_by_label("Delete the box").focus()
+    press(page, " ")
+    expect(page.locator("#stage")).to_be_focused()
+    page.dispatch_event("#stage", "keydown", {"key": "я", "code": "KeyZ", "ctrlKey": True})
+    expect(page.locator(".box.own")).to_have_count(1)
+    saved(page, folder)
+
+    page.click("nav >> text=Browse")
+    page.focus("#export-format")
+    press(page, "ArrowRight")
+    expect(page.locator("#image-name")).to_have_text("01.png")
+    assert page.input_value("#export-format") == "csv"
+    expect(page.locator("#picture")).to_be_visible()
+    before = page.locator("#stage").bounding_box()
+    server.stop()
+    expect(page.locator("#alarm")).to_be_visible()
+    assert page.locator("#stage").bounding_box() == before

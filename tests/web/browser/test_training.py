@@ -1,5 +1,7 @@
 """Training, its history, and comparing."""
 
+import json
+
 import numpy as np
 
 from detector.io.labels.reading import read_dataset
@@ -11,7 +13,7 @@ from tests.web.browser.gestures import cut_off, drag, expect, prepare, press, sa
 from tests.web.support import box
 
 
-def test_the_loop_draw_reload_train_accept(folder, visit, monkeypatch):
+def test_the_loop_draw_reload_train_accept(folder, visit, monkeypatch, download):
     truth = support.write_scenes(folder, 14)
     names = list(truth)
     with support.opened(folder) as tab:
@@ -33,9 +35,8 @@ def test_the_loop_draw_reload_train_accept(folder, visit, monkeypatch):
     page.click("#train")
     expect(page.locator("#train-progress")).to_contain_text("Finished", timeout=900_000)
     expect(page.locator("#figures")).to_contain_text("ring")
-    with page.expect_download() as download:
-        page.click("#download")
-    assert load(download.value.path()).labels == ("ring",)
+    file = download(page, "#download")
+    assert load(file).labels == ("ring",)
 
     page.click("#go-correct")
     expect(page.locator(".box.proposal").first).to_be_visible()
@@ -122,8 +123,39 @@ def test_the_reports_link_trains_the_winner(folder, instant_training, visit):
     page.click("#compare")
     expect(page.locator("#compare-progress")).to_contain_text("Finished", timeout=900_000)
     report = page.frame_locator("#report")
-    expect(report.locator("body")).to_contain_text("--features pixels")
+    expect(report.locator("body")).to_contain_text("pixels")
+    winner = folder / ".workbench/comparison/winner.json"  # on such easy images, the default always wins
+    winner.write_text(json.dumps(json.loads(winner.read_text()) | {"features": "pixels"}))
+    expect(page.locator("#stale-report")).to_be_hidden()
+    prepare(folder, {"00.png": [box([1, 1, 9, 9])]})
+    expect(page.locator("#stale-report")).to_be_visible()
     report.locator("a[href='#train']").click()
     expect(page.locator("#model-title")).to_have_text("Model 1 is in use")
-    expect(page.locator("#history")).to_contain_text("only ring, pixels")
+    expect(page.locator("#history")).to_contain_text("pixels")
     assert "'features': 'pixels'" in load(folder / "workbench.safetensors").training["options"]
+
+
+def test_a_worse_model_waits_and_the_page_says_what_its_figures_cover(
+    folder, with_model, instant_training, visit
+):
+    truth = support.write_scenes(folder, 6)
+    boxes = {name: list(map(box, each)) for name, each in truth.items()}
+    prepare(folder, boxes | {"05.png": [box([1, 1, 20, 20], "face")]}, done=True)
+    load("face").save(folder.with_name("next.safetensors"))
+    page = visit("train")
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.click("#train")
+    expect(page.locator("#held-back")).to_contain_text("Model 2 was not put to use: it does not know ring.")
+    expect(page.locator("#model-title")).to_have_text("Model 1 is in use")
+    page.click("text=Use it anyway")
+    expect(page.locator("#verdict")).to_contain_text("Worse than model 1: AP 0.00 against")
+    expect(page.locator("#verdict")).to_contain_text("for ring only. None of them shows face")
+    expect(page.locator("#advice")).to_contain_text("AP is weak for ring")
+
+    record = folder / ".workbench/models/2.json"
+    advice = ["If your objects have no upright, train with --rotate 180."]
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"advice": advice}))
+    page.reload()
+    page.click("text=Train with turns of 180°")
+    expect(page.locator("#history tr").nth(1)).to_contain_text("turns 180°")
+    assert "--" not in page.inner_text("#trained")
