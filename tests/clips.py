@@ -23,6 +23,7 @@ def save_clip(
     rate=10,
     aspect=None,
     turn=0,
+    mirror=False,
     sound=None,
     format=None,
     **options,
@@ -33,15 +34,15 @@ def save_clip(
     with av.open(target, "w", format, container_options=options) as file:
         file.metadata["title"] = "SECRET"
         stream = file.add_stream(codec, rate, {"g": "10"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         stream.codec_context.thread_count = 1
         if times is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         if aspect:
             stream.codec_context.sample_aspect_ratio = Fraction(aspect)
-        if turn:
-            stream.set_display_rotation(turn)
+        if turn or mirror:
+            stream.set_display_rotation(turn, hflip=mirror)
         audio = file.add_stream(sound[0], 48_000, layout="mono") if sound else None
         for number, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")

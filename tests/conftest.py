@@ -1,4 +1,3 @@
-import dataclasses
 import os
 import signal
 
@@ -9,7 +8,6 @@ import shapes
 
 from detector.io.labels.reading import read_dataset
 from detector.learning import trainer
-from detector.learning.plan import StagePlan
 
 # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -18,7 +16,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(scope="session")
 def ring_model():
     """A small detector of the rings that `shapes.scene` draws."""
-    return trainer.train_to_plan(read_dataset(shapes.scenes(16)), ["ring"], shapes.QUICK_PLAN)
+    recipe = shapes.quick_recipe(feature_map="cells")
+    return trainer.train_to_recipe(read_dataset(shapes.scenes(16)), ["ring"], recipe)
 
 
 @pytest.fixture(scope="session")
@@ -30,19 +29,5 @@ def joint_model():
 @pytest.fixture
 def quick_training(monkeypatch):
     """Make `train` in this process take seconds, by drawing fewer samples. Every option still counts."""
-    plan_for = trainer.plan_for
-
-    def smaller_plan(*options):
-        plan, quick = plan_for(*options), shapes.QUICK_PLAN
-        stages = tuple(
-            quick.stages[0]
-            if stage in (StagePlan(), StagePlan(passes=1, survivors=5))
-            else dataclasses.replace(stage, samples=500, rounds=1)
-            for stage in plan.stages
-        )
-        return dataclasses.replace(
-            quick, augmentation=plan.augmentation, feature_map=plan.feature_map, stages=stages
-        )
-
-    monkeypatch.setattr(trainer, "plan_for", smaller_plan)
-    monkeypatch.setattr(trainer, "joint_plan_for", shapes.quick_joint_plan)
+    monkeypatch.setattr(trainer, "recipe_for", shapes.quick_recipe)
+    monkeypatch.setattr("detector.comparison.pooled.recipe_for", shapes.quick_recipe)

@@ -1,36 +1,40 @@
-"""Small synthetic scenes, and a training plan that takes seconds."""
+"""Small synthetic scenes, and recipes that take seconds."""
 
-import dataclasses
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from detector.learning.options import joint_plan_for
-from detector.learning.plan import Plan, StagePlan
-
-QUICK_PLAN = Plan(
-    template_cells=25,
-    objects=100,
-    template_samples=800,
-    template_rounds=1,
-    candidates=20,
-    stages=(
-        StagePlan(
-            "patches:atoms=16:keep=true:pad=false",
-            "nystroem:centres=60:components=16",
-            cells=25,
-            samples=700,
-            rounds=1,
-            passes=1,
-        ),
-    ),
-)
+from detector.learning.cells import CellRecipe
+from detector.learning.large import LargeRecipe
+from detector.learning.options import recipe_for
+from detector.learning.recipe import CropRecipe
 
 
-def quick_joint_plan(*options):
-    plan = joint_plan_for(*options)
-    small = {"views": 24, "channels": 24, "windows": 800, "samples": (1200, 1200), "centres": 150}
-    return plan and dataclasses.replace(plan, **small, object_sides=(28, 40), choose=False)
+def quick_recipe(*options, **named):
+    """What the options ask for, with fewer samples."""
+    recipe = recipe_for(*options, **named)
+    proposer = recipe.proposer
+    if isinstance(recipe.proposer, CellRecipe):
+        proposer = replace(recipe.proposer, channels=24, windows=800, object_sides=(28, 40))
+    elif not isinstance(proposer, LargeRecipe):
+        proposer = replace(recipe.proposer, cells=25, objects=100, samples=800, rounds=1)
+    stages = tuple(map(_quick_stage, recipe.stages))
+    return replace(recipe, proposer=proposer, stages=stages, views=24, try_turns=False)
+
+
+def _quick_stage(stage):
+    smaller = {None: "shared:centres=150", "nystroem": "nystroem:centres=60:components=16"}
+    features = stage.features
+    if getattr(features, "features", None) == CropRecipe.features:
+        features = replace(features, features="patches:atoms=16:keep=true:pad=false")
+    return replace(
+        stage,
+        features=features,
+        classifier=smaller.get(stage.classifier, stage.classifier),
+        candidates=min(stage.candidates, 20) if isinstance(features, CropRecipe) else stage.candidates,
+        sampling=replace(stage.sampling, samples=(1200, 1200)),
+    )
 
 
 def draw_ring(image, box, colour):

@@ -36,7 +36,7 @@ class SquareFinder:
     def __init__(self, name="face"):
         self.labels = tuple(name.split("|")) if "|" in name else ("red", "green")
         self.thresholds = dict.fromkeys(self.labels, 0.5)
-        self.fingerprint = name
+        self.fingerprint, self.training = name, {}
 
     def __setstate__(self, state):
         self.__dict__.update(state)
@@ -44,7 +44,7 @@ class SquareFinder:
             with Path(log).open("a") as file:
                 print(os.getpid(), file=file)
 
-    def finest_scale(self, min_size):
+    def finest_scale(self, min_size, size):
         return 16 / min_size
 
     def detect(

@@ -8,8 +8,8 @@ import skimage.data
 
 import detector
 from detector.features.learned import NetworkMap
+from detector.scanning import zooms
 from detector.scanning.boxes import iou
-from detector.scanning.joint import scales
 
 ASTRONAUT = skimage.data.astronaut()
 HEAD = np.array([[177.0, 48, 272, 178]])
@@ -103,7 +103,7 @@ def test_combined_models_compute_the_map_once_where_their_scales_agree(face, mon
 def test_tiles_lose_no_face_and_double_none(face, monkeypatch):
     sheet = np.tile(ASTRONAUT[20:240:2, 120:330:2], (7, 9, 1))
     whole = face.detect(sheet)
-    monkeypatch.setattr(scales, "TILE", 250)
+    monkeypatch.setattr(zooms, "TILE", 250)
     tiled = face.detect(sheet)
     assert len(whole) == len(tiled) == 63 and (iou(whole.xyxy, tiled.xyxy).max(1) > 0.75).all()
 
@@ -122,6 +122,27 @@ def test_landmarks_lie_on_the_eyes_the_nose_and_the_mouth(face):
 def test_everyone_in_the_samples_is_found(face, name, people):
     path = Path(__file__).parent.parent / "data" / "samples" / f"{name}.jpg"
     assert len(detector.load("person").detect(path)) == len(face.detect(path)) == people
+
+
+@pytest.mark.parametrize(
+    ("photo", "label", "box"),
+    [
+        (skimage.data.chelsea(), "cat", (0, 0, 420, 300)),
+        pytest.param(
+            *(skimage.data.coffee(), "cup", (170, 18, 412, 305)),
+            marks=pytest.mark.xfail(reason="everyday misses this cup, as its card says", strict=True),
+        ),
+        (skimage.data.stereo_motorcycle()[0], "motorcycle", (115, 80, 690, 450)),
+        (ASTRONAUT, "person", (20, 15, 365, 512)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_everyday_things_are_found_by_their_names(photo, label, box):
+    found = detector.load("everyday").detect(photo, labels=label)
+    assert found.labels.tolist() == [label] and iou(found.xyxy, np.array([box]))[0, 0] > 0.6
+    by_name = detector.from_words([label, "People"])
+    assert "shipped model" in by_name.training["advice"][0]
+    assert iou(by_name.detect(photo, labels=label).xyxy, np.array([box])).max() > 0.6
 
 
 def test_a_large_person_is_not_found_again_in_parts():

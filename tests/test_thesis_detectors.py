@@ -4,11 +4,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import shapes
 import skimage.data
 
 import detector
+from detector.io.labels.reading import read_dataset
+from detector.learning.trainer import train_to_recipe
+from detector.model import SHIPPED
 from detector.scanning import boxes as geometry
-from detector.scanning.pyramid import Pyramid
+from detector.scanning.candidates import Candidates, Site
+from detector.scanning.zooms import Zoomer
+from training.thesis_detectors import face, person
 
 PORTRAIT = skimage.data.astronaut()[:240:2, 100:340:2]
 HEAD = np.array([[30.0, 25, 95, 90]])
@@ -24,12 +30,15 @@ def test_the_face_cascade_finds_what_the_exhaustive_scan_finds():
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_a_search_ends_on_its_best_window(mirrored):
     stage = detector.load("thesis-face")._components[0].stages[0]
-    stage, pyramid = dataclasses.replace(stage, mirrored=mirrored), Pyramid(PORTRAIT)
+
+    def judge(boxes, **changes):
+        reader = dataclasses.replace(stage.reader, mirrored=mirrored, **changes)
+        return reader.judge(Site(Zoomer(PORTRAIT)), Candidates.of(boxes, boxes[:, :1]), stage.decision, None)
+
     start = HEAD + np.array([[5, -4, 5, -4], [-6, 4, -6, 4]])
-    moved, scores = stage.judge(pyramid, start)
-    plain = dataclasses.replace(stage, reach=0)
-    np.testing.assert_allclose(scores, plain.judge(pyramid, moved)[1], atol=0.05)
-    assert (scores > plain.judge(pyramid, start)[1] + 0.3).all()
+    moved, scores = judge(start)
+    np.testing.assert_allclose(scores, judge(moved, reach=0)[1], atol=0.05)
+    assert (scores > judge(start, reach=0)[1] + 0.3).all()
 
 
 def test_the_person_model_finds_a_standing_silhouette():
@@ -48,6 +57,26 @@ def test_a_wall_holds_nobody(name):
     assert len(detector.load(name).detect(skimage.data.brick()[:256, :256])) == 0
 
 
+@pytest.mark.parametrize("module", [face, person])
+def test_every_step_of_a_recipe_runs(module):
+    (stage,), proposer = module.RECIPE.stages, module.RECIPE.proposer
+    stage = dataclasses.replace(
+        stage,
+        sampling=dataclasses.replace(stage.sampling, samples=(300, 300)),
+        bootstrap=stage.bootstrap._replace(rounds=2, views=2, stride=12),
+        rank=20,
+    )
+    proposer = dataclasses.replace(proposer, poses=1, objects=10, views=12, samples=200, rounds=1)
+    low = module.RECIPE.min_size
+    recipe = dataclasses.replace(module.RECIPE, proposer=proposer, stages=(stage,), views=1, folds=4)
+    *scenes, (image, boxes, _) = shapes.scenes(
+        9, labels=("ring",), heights=(low + 5, low + 15), aspect=1 if module is face else 0.41
+    )
+    model = train_to_recipe(read_dataset(scenes), ["ring"], recipe)
+    assert [part["classifier"] for part in model.describe()["classes"][0]["stages"]] == ["reduced"] * 2
+    assert geometry.iou(boxes, model.detect(image, 0).xyxy[:1]) > 0.5
+
+
 def test_all_shipped_weights_stay_within_ten_megabytes():
     files = list((Path(__file__).parents[1] / "models").glob("*.safetensors"))
-    assert len(files) == 5 and sum(path.stat().st_size for path in files) <= 10e6
+    assert len(files) == len(SHIPPED) + 3 and sum(path.stat().st_size for path in files) <= 10e6

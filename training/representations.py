@@ -17,10 +17,12 @@ from detector.base.cores import use_cores
 from detector.base.progress import Progress
 from detector.cli.progress import terminal_progress
 from detector.comparison.cutting import Cutter
-from detector.comparison.runs import Run, Setup, score_runs, train_runs
+from detector.comparison.runs import Run, score_runs, train_runs
+from detector.comparison.setups import Setup
 from detector.comparison.statistics import Figures, measure
 from detector.comparison.windows import Windows
 from detector.features.columns import Columns
+from detector.features.registry import Chain
 from detector.io.dataset import LabelledImage
 from detector.io.files import find_images
 from detector.io.labels.reading import read_dataset
@@ -107,10 +109,10 @@ def run_study(study: Study, progress: Progress) -> dict[str, Figures]:
     for spec in (name for name in names if "," not in name):  # one at a time, to bound memory
         fewest = study.selected[0]
         counts = study.selected if f"{spec}, select {fewest}" in names else []
-        setup = Setup(spec, kernel="linear" if "fisher" in spec else KERNEL)
+        setup = Setup(spec, "svm", kernel="linear" if "fisher" in spec else KERNEL)
         runs = train_runs([setup], study.training, counts)
         drawn = random_subsets(runs[0], study.training, fewest) if counts else []
-        score_runs(runs + drawn, study.test.pixels)
+        score_runs(runs + drawn, study.test)
         measured = measure([run.scores for run in runs + drawn], study.test.y, study.test.groups)
         for run, each in zip(runs, measured, strict=False):
             figures[str(dataclasses.replace(run.setup, classifier="", kernel=""))] = each
@@ -122,6 +124,7 @@ def run_study(study: Study, progress: Progress) -> dict[str, Figures]:
 
 
 def random_subsets(whole: Run, training: Windows, count: int) -> list[Run]:
+    assert isinstance(whole.representation, Chain)
     vectors = whole.representation.transform(training.pixels)
     runs = []
     for seed in range(RANDOM_DRAWS):

@@ -1,242 +1,231 @@
-"""The recipe for the face and person models, on the frozen learned map.
+"""The recipe for the shipped models, on the frozen learned map. It replaces them in models/.
 
-python -m training.shipped_models WORK DATA --out models
+python -m training.shipped_models WORK DATA [NAME...] [--stages]
 
-WORK holds what the recipes in training/learned_map left there. The linear stage is the network's own output
-layer. Each kind of kernel machine is fitted on its candidates, and the one that is best on the held-out
-photos is shipped.
+WORK holds the store of photos. Each proposer is the network's own output layer, which the map's file holds.
+With --stages it also measures what a kernel machine would add, on photos that the map never saw.
 """
 
 import argparse
-import dataclasses
 import json
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import safetensors.numpy
 
+from benchmarks import pages
 from detector.base.cores import in_parallel, use_cores
+from detector.base.records import Record
 from detector.evaluation.curves import Curve
+from detector.evaluation.matching import Matches, match
 from detector.features.layers import Layer
 from detector.features.learned import NetworkMap
 from detector.io import model_file
 from detector.io.labels.reading import read_dataset
 from detector.learning.calibration import figures_at, fit_logistic
-from detector.learning.joint.candidates import Candidates, fit_classifier, fit_refiner, gather
-from detector.learning.joint.figures import matches_by_class
-from detector.learning.joint.plan import JointPlan
-from detector.learning.joint.views import Viewer
+from detector.learning.known import GivenProposer
+from detector.learning.learner import Learner
+from detector.learning.recipe import Augmentation, Recipe, StageRecipe
 from detector.learning.scenes import Scene
-from detector.machines.decisions import LinearDecision
-from detector.machines.many_decisions import SeparateDecisions
 from detector.model import Detector
 from detector.scanning import boxes as geometry
-from detector.scanning.joint.component import JointClass, JointComponent
-from detector.scanning.joint.pooling import Pooling
-from detector.scanning.joint.proposer import Proposer
-from detector.scanning.joint.scales import Scales, Sizes
-from detector.scanning.joint.scan import Scored
-from detector.scanning.stage import UNLIMITED
-from training.learned_map.network import LOGIT_AT_ZERO, LOGITS_PER_MARGIN
-from training.learned_map.photos import BOX, CLASS, FACE, IGNORED, PERSON, Photo
-from training.learned_map.store import Store, with_unlabelled_bodies
+from detector.scanning.component import Calibration, Component, ObjectClass
+from detector.scanning.proposers.cells import CellProposer, WindowMachines
+from detector.scanning.readers.pooling import Pooling
+from detector.scanning.scanner import scan
+from detector.scanning.sizes import UNLIMITED, Sizes
+from detector.scanning.suppression import Suppression
+from detector.scanning.zooms import Scales
+from training.learned_map.object_teacher import completed
+from training.learned_map.photos import BOX, CLASS, CROWD, FACE, IGNORED, LABELLED, NAMES, PERSON, Photo
+from training.learned_map.store import Store
 
-LAYERS = tuple(Layer(stride, (index,)) for index, stride in enumerate((8, 16, 32)))
+WEAK_AP = 0.1
+"""`everyday` leaves out a class that stays under this held-out AP."""
 
-PLAN = JointPlan(
-    pooling=Pooling(grid=3, span=1.2, centre_weight=2.0),
-    centres=300,
-    samples=(20_000, 20_000),
-    smaller=1.0,
-)
-CLASSIFIERS = {
-    "least squares with a hinge": None,
-    "SVM": "svm:centres=400",
-    "VCC": "vcc:members=10:subsample=0.1",
-    "ACC": "acc:members=10:subsample=0.1",
-}
-LINEAR_SHARES = (0.0, 0.6, 0.75, 0.85)
-REFINING = 0.5
-"""The network's own boxes are good, and on the held-out photos half of the refiner's step is best."""
+STAGE = StageRecipe(Pooling(grid=3, span=2.0, centre_weight=2.0), candidates=20)
+"""It reads an object's surroundings too, which the linear machine at one cell may not have."""
 
-DEFAULT_PRECISION = 0.85
-"""The default threshold is the lowest at which this share of the held-out detections is right."""
-
-MOST_VECTORS = 1_000
-"""A machine with more support vectors than this would cost more time than the map."""
+CARRIES = (0.5, 0.7, 0.85)
 
 
-class Recipe(NamedTuple):
-    """`min_size` is the model's default, and `stored_min_size` is the same for the stored photos."""
+class Design(NamedTuple):
+    """One shipped model.
 
-    kind: int
-    output: int
-    sources: tuple[str, ...]
-    min_size: float
-    stored_min_size: float
+    Attributes:
+        smallest: objects with no side so long, in a stored photo, count neither way.
+        lowest: the score that a candidate needs.
+        precision: the default threshold is the lowest at which this share of held-out detections is right.
+    """
+
+    kinds: Sequence[int]
+    sources: Sequence[str]
+    smallest: float
+    sizes: Sizes
     scales: Scales
-    overlap: float
-    nesting: float
+    suppression: Suppression
+    lowest: float
+    precision: float
 
 
-RECIPES = {
-    "person": Recipe(PERSON, 0, ("voc", "coco"), 40, 36, Scales(30, 400, 3, 40, 170, 320), 0.5, 1.0),
-    "face": Recipe(FACE, 1, ("wider", "voc"), 20, 13, Scales(15, 230, 3, 36, 200, 160), 0.35, 0.8),
-}
+DESIGNS = {
+    "person": Design(
+        [PERSON], ["voc", "coco"], 20, Sizes(40),
+        Scales(30, 400, 3, 40, 170, 320), Suppression(0.5), -1.1, 0.85
+    ),
+    "face": Design(
+        [FACE], ["wider", "voc"], 16, Sizes(20),
+        Scales(15, 230, 3, 36, 200, 160), Suppression(0.35, 0.8), -0.95, 0.85
+    ),
+    "everyday": Design(
+        range(FACE), ["voc", "coco", "coco-small"], 32, Sizes(UNLIMITED, low_share=1 / 30, floor=32),
+        Scales(20, 400, 3, 40, 170, 280), Suppression(0.45), -1.1, 0.75,
+    ),
+}  # fmt: skip
 
 
-def linear_stage(outputs: dict[str, np.ndarray], recipe: Recipe, sides: np.ndarray) -> Proposer:
-    """`sides` moves each side of the network's box outwards, by a share of its width or height."""
-    own = outputs["dense"][:, 5 * recipe.output :][:, :5]
-    scorer = own[:, :1].copy()
-    scorer[-1] -= LOGIT_AT_ZERO
-    distances = own[:, 1:]
-    distances = distances + np.tile(distances[:, :2] + distances[:, 2:], 2) * sides
-    shapes = np.hstack([distances, outputs["landmarks"]]) if recipe.kind == FACE else distances
-    return Proposer(0, scorer / np.float32(LOGITS_PER_MARGIN), shapes.astype(np.float32), -0.95)
+def linear_component(maps: Record, design: Design) -> Component:
+    feature_map, kind = NetworkMap.from_record(maps["map"]), "face" if FACE in design.kinds else "object"
+    scorers = maps[f"{kind}_scorers"][:, [label % FACE for label in design.kinds]]
+    layers = tuple(Layer(stride, (index,)) for index, stride in enumerate(feature_map.strides))
+    machines, columns = WindowMachines(0, scorers, maps[f"{kind}_geometry"]), tuple(range(len(design.kinds)))
+    proposer = CellProposer((feature_map,), layers, design.scales, machines, columns, design.lowest)
+    classes = tuple(ObjectClass(NAMES[label]) for label in design.kinds)
+    return Component(classes, design.sizes, proposer, (), design.suppression)
 
 
-def scene_of(store: Store, photo: Photo, kind: int, sides: np.ndarray) -> Scene:
-    rows = with_unlabelled_bodies(photo).objects
-    rows = rows[rows[:, CLASS] == kind]
-    boxes = rows[:, BOX] + np.tile(geometry.sizes(rows[:, BOX]), 2) * sides * (-1, -1, 1, 1)
-    ignored = (rows[:, IGNORED] == 1) | (geometry.sizes(boxes).max(1) < (10 if kind == FACE else 20))
-    boxes, size = boxes.astype(float), photo.shape[::-1]
-    classes = np.zeros((~ignored).sum(), int)
-    return Scene(store.image(photo), *size, boxes[~ignored], boxes[ignored], classes=classes)
-
-
-def linear_only(label: str, feature_map: NetworkMap, proposer: Proposer) -> JointComponent:
-    recipe, dimension = RECIPES[label], (1 + PLAN.pooling.grid**2) * (len(proposer.scorers) - 1)
-    nothing = SeparateDecisions([LinearDecision(np.zeros(dimension, np.float32), 0)])
-    parts = (proposer, PLAN.pooling, nothing, np.zeros((dimension + 1, 4), np.float32), 1.0)
-    sizes = Sizes(recipe.min_size, UNLIMITED)
-    return JointComponent(
-        (JointClass(label, 0),),
-        (feature_map,),
-        LAYERS,
-        sizes,
-        recipe.scales,
-        *parts,
-        recipe.overlap,
-        recipe.nesting,
-    )
-
-
-def crown_to_chin(model: Detector, data: Path) -> np.ndarray:
-    """How far FDDB's boxes reach beyond those that WIDER taught the network, side by side."""
-    shares = []
-    for image in read_dataset(data / "face-scenes/train/annotations.json").images[::4]:
-        found = model.detect(image.read(), 0.5, 40).xyxy
+def crown_to_chin(component: Component, data: Path) -> Component:
+    """With the sides of the boxes that WIDER taught moved to where FDDB draws them."""
+    shares = [np.zeros((1, 4))]
+    for image in read_dataset(data / "face-scenes/train/annotations.json").images[::2]:
+        found = Detector([component]).detect(image.read(), 0.5, 40).xyxy
         ours, theirs = np.nonzero(geometry.iou(found, image.xyxy) > 0.5)
         shares.append(
             (image.xyxy[theirs] - found[ours]) * (-1, -1, 1, 1) / np.tile(geometry.sizes(found[ours]), 2)
         )
-    median = np.median(np.vstack(shares), 0)
-    median[::2] = median[::2].mean()
-    return median
+    sides = np.median(np.vstack(shares), 0)
+    sides[::2] = sides[::2].mean()
+    proposer = component.proposer
+    assert isinstance(proposer, CellProposer)
+    shapes = proposer.machines.geometry.copy()
+    shapes[:, :4] += np.tile(shapes[:, :2] + shapes[:, 2:4], 2) * sides
+    return replace(
+        component, proposer=replace(proposer, machines=replace(proposer.machines, geometry=shapes))
+    )
 
 
-def candidates_in(
-    component: JointComponent, scenes: Sequence[Scene], most: int | None
-) -> list[tuple[Scene, Candidates]]:
-    """In altered views, so many at most; or with no limit, all those of the plain views."""
-    recipe = RECIPES[component.classes[0].label]
-    viewer = Viewer(component.maps, Sizes(recipe.stored_min_size, UNLIMITED), recipe.scales, PLAN)
-
-    def visit(index: int) -> tuple[Scene, Candidates]:
-        view = viewer.view(scenes[index], 1 + index % 2 if most else 0, 0)
-        layers = [[(layer(frame.grids), layer.stride) for layer in LAYERS] for frame in view.frames]
-        return view.scene, gather(view, layers, component.proposer, component.pooling, 1, most)
-
-    return in_parallel(visit, range(len(scenes)))
+def _skipped(rows: np.ndarray, design: Design) -> np.ndarray:
+    return (rows[:, IGNORED] > 0) | (geometry.sizes(rows[:, BOX]).max(1) < design.smallest)
 
 
-def scored(component: JointComponent, held_out: list[tuple[Scene, Candidates]]) -> list[tuple[Scene, Scored]]:
-    trials = []
-    for scene, found in held_out:
-        steps, share = found.features @ component.refiner[:-1] + component.refiner[-1], component.linear_share
-        scores = share * found.scores + (1 - share) * component.decisions(found.features)
-        trials.append((scene, Scored(geometry.move(found.shapes[:, :4], steps), scores)))
-    return trials
+def held_out_matches(
+    component: Component, design: Design, store: Store, photos: Sequence[Photo]
+) -> dict[str, list[Matches]]:
+    """By class, on the photos whose sets label it, with the scores before calibration."""
+    usual = Calibration()
+
+    def judge(photo: Photo) -> dict[str, Matches]:
+        found, matches = scan(store.image(photo), [component]), {}
+        scores = (np.log(found.scores / (1 - found.scores)) - usual.offset) / usual.slope
+        for kind in set(design.kinds) & {*LABELLED[photo.source], FACE}:  # a teacher adds the faces
+            rows, own = photo.objects[photo.objects[:, CLASS] == kind], found.labels == NAMES[kind]
+            skipped, crowd = _skipped(rows, design), rows[:, IGNORED] == CROWD
+            truth = {"ignored": rows[crowd, BOX], "difficult": rows[skipped & ~crowd, BOX]}
+            matches[NAMES[kind]] = match(found.xyxy[own], scores[own], rows[~skipped, BOX], **truth)
+        return matches
+
+    by_class = defaultdict(list)
+    for matches in in_parallel(judge, photos):
+        for label, own in matches.items():
+            by_class[label].append(own)
+    return by_class
 
 
-def calibrated(component: JointComponent, trials: list[tuple[Scene, Scored]]) -> Detector:
-    (matches,), (kind,) = matches_by_class(component, trials), component.classes
+def mean_ap(by_class: dict[str, list[Matches]]) -> float:
+    curves = [curve for curve in map(Curve, by_class.values()) if curve.objects]
+    return round(float(np.mean([curve.average_precision() for curve in curves])), 4)
+
+
+def stage_figures(
+    component: Component, design: Design, store: Store, photos: Sequence[Photo]
+) -> dict[float, float]:
+    """The AP with a kernel stage, by the linear score's share. Each half teaches the other's stage."""
+
+    def scene_of(photo: Photo) -> Scene:
+        rows, image = photo.objects[np.isin(photo.objects[:, CLASS], design.kinds)], store.image(photo)
+        boxes, skipped = rows[:, BOX].astype(float), _skipped(rows, design)
+        classes = np.searchsorted(design.kinds, rows[~skipped, CLASS])
+        return Scene(image, image.shape[1], image.shape[0], boxes[~skipped], boxes[skipped], classes=classes)
+
+    pooled: dict[float, dict[str, list[Matches]]] = {carry: defaultdict(list) for carry in CARRIES}
+    recipe = Recipe(
+        GivenProposer(component.proposer),
+        (),
+        Augmentation(octaves=(-0.2, 0.2)),
+        folds=1,
+        min_size=design.sizes.least,
+    )
+    for first in (0, 1):
+        scenes = [scene_of(p) for p in photos[first::2] if set(design.kinds) <= {*LABELLED[p.source], FACE}]
+        learner = Learner(scenes, [kind.label for kind in component.classes], recipe)
+        (stage,) = learner.stage(learner.proposer(), replace(STAGE, lowest=design.lowest)).component.stages
+        for carry, by_class in pooled.items():
+            staged = replace(component, stages=(replace(stage, carry=carry, refiner=None),))
+            for label, own in held_out_matches(staged, design, store, photos[1 - first :: 2]).items():
+                by_class[label] += own
+    return {carry: mean_ap(by_class) for carry, by_class in pooled.items()}
+
+
+def calibrated(component: Component, design: Design, by_class: dict[str, list[Matches]]) -> Detector:
+    """The network's loss puts all classes on one scale, so they share one curve and one threshold."""
+    curves = {label: Curve(own) for label, own in by_class.items()}
+    labels = [kind.label for kind in component.classes]
+    labels = [n for n in labels if curves[n].objects and curves[n].average_precision() >= WEAK_AP] or labels
+    matches = [own for label in labels for own in by_class[label]]
     curve, calibration = Curve(matches), fit_logistic(matches)
-    precise = curve.right >= DEFAULT_PRECISION * (curve.right + curve.wrong)
-    threshold = round(float(calibration(curve.thresholds[precise].min())), 2)
-    classes = (dataclasses.replace(kind, calibration=calibration, threshold=threshold),)
-    training = {"held_out": {kind.label: figures_at(curve, calibration, threshold)}, "advice": []}
-    return Detector([dataclasses.replace(component, classes=classes)], training)
+    precise = curve.thresholds[curve.precision >= design.precision]
+    threshold = round(float(calibration(precise.min())), 2) if len(precise) else 0.5
+    classes = tuple(ObjectClass(label, calibration, threshold) for label in labels)
+    held_out = {label: figures_at(curves[label], calibration, threshold) for label in labels}
+    return Detector([replace(component.only(labels), classes=classes)], {"held_out": held_out, "advice": []})
 
 
-def train(
-    label: str, store: Store, work: Path, data: Path, photos: int, classifiers: Sequence[str]
-) -> Detector:
-    recipe, sides = RECIPES[label], np.zeros(4)
-    feature_map = NetworkMap.from_record(model_file.read_record(work / "map.safetensors")["map"])
-    outputs = safetensors.numpy.load_file(work / "outputs.safetensors")
-    if label == "face":
-        sides = crown_to_chin(
-            Detector([linear_only(label, feature_map, linear_stage(outputs, recipe, sides))]), data
-        )
-    linear = linear_only(label, feature_map, linear_stage(outputs, recipe, sides))
-    usable = [store.photos[i] for i in np.random.default_rng(0).permutation(len(store.photos))]
-    usable = [photo for photo in usable if photo.source in recipe.sources]
-    learning = [
-        scene_of(store, photo, recipe.kind, sides) for photo in [p for p in usable if not p.held_out][:photos]
-    ]
-    found = Candidates.join([part for _, part in candidates_in(linear, learning, 24)])
-    held_out = candidates_in(
-        linear, [scene_of(store, p, recipe.kind, sides) for p in usable if p.held_out], None
-    )
-
-    def precision(component: JointComponent) -> float:
-        return Curve(matches_by_class(component, scored(component, held_out))[0]).average_precision()
-
-    print(
-        json.dumps({"model": label, "machine": "linear stage alone", "ap": round(precision(linear), 4)}),
-        flush=True,
-    )
-    refiner, fitted = fit_refiner(found, PLAN)[0] * np.float32(REFINING), []
-    for name in classifiers:
-        decisions = fit_classifier(found, dataclasses.replace(PLAN, classifier=CLASSIFIERS[name]))[0]
-        vectors = len(getattr(decisions, "members", [decisions])[0].vectors)
-        options = [
-            dataclasses.replace(linear, decisions=decisions, refiner=refiner, linear_share=s)
-            for s in LINEAR_SHARES
-        ]
-        figures = [precision(option) for option in options]
-        best = int(np.argmax(figures))
-        line = {"model": label, "machine": name, "vectors": vectors, "ap": round(figures[best], 4)}
-        print(json.dumps(line | {"by_linear_share": np.round(figures, 4).tolist()}), flush=True)
-        if vectors <= MOST_VECTORS:
-            fitted.append((figures[best], options[best]))
-    component = max(fitted, key=lambda pair: pair[0])[1]
-    return calibrated(component, scored(component, held_out))
+def class_table(model: Detector) -> str:
+    """For everyday's card."""
+    figures = sorted(model.training["held_out"].items(), key=lambda pair: -pair[1]["ap"])
+    cells = [f"{label} {own['ap']:.2f} ({own['objects']})" for label, own in figures]
+    return f"{', '.join(cells)}.\n\nLeft out: {', '.join(n for n in NAMES[:FACE] if n not in model.labels)}."
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--out", type=Path, default=Path("models"))
-    parser.add_argument("--photos", type=int, default=3_000, help="how many the kernel machines learn from")
-    parser.add_argument("--classifiers", nargs="+", choices=CLASSIFIERS, default=list(CLASSIFIERS))
-    parser.add_argument("--models", nargs="+", choices=RECIPES, default=list(RECIPES))
-    options = parser.parse_args()
-    store = Store(options.work)
-    with use_cores(None):
-        for label in options.models:
-            model = train(label, store, options.work, options.data, options.photos, options.classifiers)
-            model.save(options.out / f"{label}.safetensors")
-            print(
-                json.dumps({"threshold": model.thresholds[label], **model.training["held_out"]}), flush=True
-            )
+def main(work: Path, data: Path, names: Sequence[str] = (), stages: bool = False) -> None:
+    store = Store(work)
+    untaught = completed([photo for photo in store.photos if photo.held_out], np.zeros((0, 7)))
+    for name in names or DESIGNS:
+        design, map_name = DESIGNS[name], "map"
+        maps = model_file.read_record(model_file.shipped_path(map_name))
+        if len(design.kinds) > maps["object_scorers"].shape[1]:  # that map was not taught these classes
+            maps = model_file.read_record(model_file.shipped_path(map_name := "everyday-map"))
+        component = linear_component(maps, design)
+        photos = [photo for photo in untaught if photo.source in design.sources]
+        by_class = held_out_matches(component, design, store, photos)
+        line = {"model": name, "photos": len(photos), "ap": mean_ap(by_class)}
+        line |= {"with a stage": stage_figures(component, design, store, photos)} if stages else {}
+        print(json.dumps(line), flush=True)
+        model = calibrated(crown_to_chin(component, data) if name == "face" else component, design, by_class)
+        path = model_file.shipped_path(name)
+        path.write_bytes(model_file.encode(model.to_record(), sharing=map_name))
+        if name == "everyday" and (card := path.with_suffix(".md")).exists():
+            pages.publish(str(card), "training.shipped_models", class_table(model), write=True)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("names", nargs="*", help="By default, all the models.")
+    parser.add_argument("--stages", action="store_true")
+    with use_cores(None):
+        main(**vars(parser.parse_args()))

@@ -1,125 +1,155 @@
-"""Writing a trained network's layers as a graph of 8-bit integers, with ranges taken from sample images."""
+"""Writing the trained network as a graph of 8-bit integers, with ranges taken from sample images."""
 
+import operator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 from torch.nn import functional
 
-from detector.features.learned import GREY
 from detector.features.network.graph import INPUT, Graph
-from training.learned_map.network import Block, Layer
+from training.learned_map.network import CONTRAST, GREY, Layer, Network
 
-LARGEST_WEIGHT = 63
+LARGEST_WEIGHT, LARGEST_DEPTHWISE = 63, 127
 """Seven bits, because processors without VNNI saturate when they add two products of eight."""
 
-CLIPPED_SHARE = 2e-5
+CLIPPED_SHARE = 1e-5
+FAINTEST = 0.03
+"""A channel counts as spanning at least this share of the widest one's range."""
 
 
 class Value(NamedTuple):
-    """A tensor of the graph, which stands for scale × (byte − zero), and its exact values on the sample."""
+    """A tensor of the graph, which stands for gains × scale × (byte − zero), and its values on the sample."""
 
     name: str
     scale: np.ndarray
     zero: np.ndarray
+    gains: Tensor
     sample: Tensor
 
 
-def value_range(sample: Tensor, rectified: bool) -> tuple[np.ndarray, np.ndarray]:
-    """A zero point of 0 clips negative values, which is all that a rectifier does."""
-    low, high = np.quantile(sample.flatten()[::7].numpy(), [CLIPPED_SHARE, 1 - CLIPPED_SHARE]) * 1.1
-    low = 0 if rectified else min(low, 0)
-    scale = (high - low) / 255
-    return np.array(scale, np.float32), np.array(round(-low / scale), np.uint8)
+def _levels(sample: Tensor, evening: float = 0) -> Value:
+    """Bytes for these values. An `evening` of 1 stretches each channel over all of them, and 0 none.
+
+    A zero point of 0 clips negative values, which is all that a rectifier does.
+    """
+    spans = sample.abs().amax((0, 2, 3))
+    gains = (spans / spans.max().clamp(min=1e-9)).clamp(min=FAINTEST) ** evening
+    values = (sample / gains[:, None, None]).flatten()[::7].numpy()
+    low, high = np.quantile(values, [CLIPPED_SHARE, 1 - CLIPPED_SHARE]) * 1.05
+    scale = max(max(high, 0) - min(low, 0), 1e-6) / 255
+    return Value(
+        "", np.array(scale, np.float32), np.array(round(max(-low, 0) / scale), np.uint8), gains, sample
+    )
 
 
-class Filters(NamedTuple):
-    """A convolution's integer kernel, the value of one step of each filter, and its integer bias."""
-
-    whole: np.ndarray
-    steps: np.ndarray
-    offsets: np.ndarray
-
-
-def _quantised(
-    x: Value, kernel: Tensor, bias: Tensor, strides: list[int], pads: list[int], rectified: bool,
-    scale: np.ndarray | None = None,
-) -> tuple[Filters, Value]:  # fmt: skip
-    """The filters, and their output, which has no name yet."""
-    steps = (kernel.flatten(1).abs().amax(1) / LARGEST_WEIGHT).clamp(min=1e-7)
+def _filters(x: Value, conv: nn.Conv2d, y: Value) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The integer kernel, the value of one step of each filter, and the integer bias."""
+    depthwise = conv.groups > 1
+    gains = x.gains[:, None, None, None] if depthwise else x.gains[:, None, None]
+    kernel = conv.weight * gains
+    steps = (kernel.flatten(1).abs().amax(1) / (LARGEST_DEPTHWISE if depthwise else LARGEST_WEIGHT)).clamp(
+        min=1e-6
+    )
     whole = (kernel / steps[:, None, None, None]).round()
-    exact = functional.conv2d(x.sample, kernel, bias, strides, pads)
     # Rounding the weights shifts each channel's mean, which the bias takes back.
-    rounded = functional.conv2d(x.sample, whole * steps[:, None, None, None], bias, strides, pads)
-    bias = bias + (exact - rounded).mean((0, 2, 3))
-    own_scale, zero = value_range(exact, rectified)
-    offsets = (bias / steps / float(x.scale)).round().numpy().astype(np.int32)
-    output = Value("", own_scale if scale is None else scale, zero, exact.relu() if rectified else exact)
-    return Filters(whole.numpy().astype(np.int8), steps.numpy(), offsets), output
+    means = x.sample.mean((0, 2, 3)).view_as(gains)
+    bias = conv.bias + ((conv.weight - whole * steps[:, None, None, None] / gains) * means).sum((1, 2, 3))
+    offsets = (bias.double() / steps / float(x.scale)).round().clamp(-(2**30), 2**30)
+    return whole.numpy().astype(np.int8), (steps / y.gains).numpy(), offsets.numpy().astype(np.int32)
+
+
+class _Tracer(fx.Tracer):
+    traced_func_name = "grids"
+
+    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
+        return isinstance(module, Layer | nn.Conv2d)
+
+    def call_module(self, module: nn.Module, forward: object, args: tuple, kwargs: dict) -> object:
+        return (
+            args[0] if isinstance(module, nn.Identity) else super().call_module(module, forward, args, kwargs)
+        )
 
 
 class Builder:
-    def __init__(self) -> None:
+    """Follows the network's own code, and writes only what the grids that are asked for need."""
+
+    @torch.no_grad()
+    def __init__(self, network: Network, pixels: Tensor) -> None:
+        traced = fx.GraphModule(network, _Tracer().trace(network))
+        runner = fx.Interpreter(traced, garbage_collect_values=False)
+        runner.run(pixels)
+        self._network, self._samples, self._grids = network, runner.env, list(traced.graph.nodes)[-1].args[0]
+        self._written: dict[fx.Node, Value] = {}
+        self._levels: dict[fx.Node, Value] = {}
         self.graph = Graph()
 
-    def convolve(
-        self, x: Value, kernel: Tensor, bias: Tensor, strides: list[int], pads: list[int], rectified: bool,
-        scale: np.ndarray | None = None,
-    ) -> Value:  # fmt: skip
-        filters, y = _quantised(x, kernel, bias, strides, pads, rectified, scale)
-        return y._replace(name=self._convolution(x, filters, y, strides, pads))
+    @torch.no_grad()
+    def grids(self, names: Sequence[str], evening: float = 0) -> list[Value]:
+        """Grids with the channels last, whose bytes all have the same meaning."""
+        nodes = [self._grids[name] for name in names]
+        cells = torch.cat([self._samples[node].flatten(2) for node in nodes], 2)[..., None]
+        self._levels |= dict.fromkeys(nodes, _levels(cells, evening))
+        return [value._replace(name=self._as_grid(value.name)) for value in map(self._value, nodes)]
 
-    def _convolution(self, x: Value, filters: Filters, y: Value, strides: list[int], pads: list[int]) -> str:
-        weights = filters.whole, filters.steps, np.zeros(len(filters.whole), np.int8)
-        inputs = *x[:3], *weights, y.scale, y.zero, filters.offsets
-        return self.graph.add("QLinearConv", *inputs, strides=strides, pads=pads * 2)
+    def _value(self, node: fx.Node) -> Value:
+        if node not in self._written:
+            y = self._levels.get(node) or _levels(self._samples[node], self._evening(node))
+            self._written[node] = self._write(node, y._replace(sample=self._samples[node]))
+        return self._written[node]
 
-    def layer(self, x: Value, layer: Layer, rectified: bool, scale: np.ndarray | None = None) -> Value:
-        folded = torch.nn.utils.fuse_conv_bn_eval(*layer)
-        shape = list(folded.stride), list(folded.padding)
-        return self.convolve(x, folded.weight, folded.bias, *shape, rectified, scale)
+    def _evening(self, node: fx.Node) -> float:
+        """Channels can be stretched only between convolutions, and it costs a depthwise one nothing."""
+        if not all(part.op == "call_module" for part in [node, *node.users]):
+            return 0
+        return (
+            1 if all(self._network.get_submodule(user.target).conv.groups > 1 for user in node.users) else 0.5
+        )
 
-    def add(self, a: Value, b: Value) -> Value:
-        """The rectified sum. ONNX Runtime fuses these four operators into one on integers."""
-        sample = (a.sample + b.sample).relu()
-        total = self.graph.add("Add", *(self.graph.add("DequantizeLinear", *term[:3]) for term in (a, b)))
-        scale, zero = value_range(sample, True)
-        return Value(self.graph.add("QuantizeLinear", total, scale, zero), scale, zero, sample)
+    def _write(self, node: fx.Node, y: Value) -> Value:
+        node = node.args[0] if node.target is torch.relu else node
+        if node.target == "stem":
+            return self._stem(self._samples[node.args[0]], _levels(y.sample, 0.5))
+        x, *others = map(self._value, node.all_input_nodes)
+        if node.target is functional.interpolate:
+            return x._replace(name=self._doubled(x.name), sample=y.sample)
+        if node.target is operator.add:  # ONNX Runtime fuses these four operators into one on integers
+            total = self.graph.add("Add", *(self.graph.add("DequantizeLinear", *t[:3]) for t in (x, *others)))
+            return y._replace(name=self.graph.add("QuantizeLinear", total, y.scale, y.zero))
+        layer = self._network.get_submodule(node.target)
+        conv = nn.utils.fuse_conv_bn_eval(layer.conv, layer.bn)
+        shape = {"strides": list(conv.stride), "pads": list(conv.padding) * 2, "group": conv.groups}
+        return y._replace(name=self._convolution(x, *_filters(x, conv, y), y, **shape))
 
-    def stem(self, stem: nn.Conv2d, pixels: Tensor) -> Value:
-        """A 6×6 convolution of stride 2, and max pooling.
+    def _convolution(
+        self, x: Value, kernel: np.ndarray, steps: np.ndarray, offsets: np.ndarray, y: Value, **shape: object
+    ) -> str:
+        weights = kernel, steps, np.array(0, np.int8)
+        return self.graph.add("QLinearConv", *x[:3], *weights, y.scale, y.zero, offsets, **shape)
 
-        Three channels are too few for the runtime's quick kernels. So each four pixels of a row count as one
-        with twelve channels, and twice the filters give two neighbouring outputs at once.
-        """
-        add, count = self.graph.add, stem.out_channels
-        x = Value("", np.array(1 / 127.5, np.float32), np.array(GREY, np.uint8), (pixels - GREY) / 127.5)
-        assert stem.bias is not None
-        bias = stem.bias + stem.weight.sum((1, 2, 3)) * (GREY / 127.5 - 1)
-        filters, y = _quantised(x, stem.weight, bias, [2, 2], [2, 2], True)
-        both = np.concatenate([np.pad(filters.whole, [(0, 0)] * 3 + [ends]) for ends in ((0, 2), (2, 0))])
-        both = both.reshape(-1, 3, 6, 2, 4).transpose(0, 4, 1, 2, 3).reshape(-1, 12, 6, 2)
-        filters = Filters(both, np.tile(filters.steps, 2), np.tile(filters.offsets, 2))
-        name = add("Pad", INPUT, np.array([0, 0, 2, 0] * 2), x.zero)
-        name = add("Transpose", add("Reshape", name, np.array([0, 0, -1, 12])), perm=[0, 3, 1, 2])
-        name = self.as_grid(self._convolution(x._replace(name=name), filters, y, [2, 1], [2, 0]))
-        name = add("Transpose", add("Reshape", name, np.array([0, 0, -1, count])), perm=[0, 3, 1, 2])
-        name = add("MaxPool", name, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-        return y._replace(name=name, sample=functional.max_pool2d(y.sample, 3, 2, 1))
+    def _stem(self, pixels: Tensor, y: Value) -> Value:
+        """Three channels are too few for the runtime's quick kernels. So each four pixels of a row count as
+        one with twelve channels, and twice the filters give two neighbouring outputs at once."""
+        add, stem = self.graph.add, self._network.stem
+        name = add("Transpose", add("Reshape", INPUT, np.array([0, 0, -1, 12])), perm=[0, 3, 1, 2])
+        x = Value(name, np.array(1 / CONTRAST, np.float32), np.array(GREY, np.uint8), torch.ones(3), pixels)
+        kernel, steps, offsets = _filters(x, stem, y)
+        both = np.concatenate([np.pad(kernel, [(0, 0)] * 3 + [ends]) for ends in ((3, 2), (5, 0))])
+        both = both.reshape(-1, 3, 3, 2, 4).transpose(0, 4, 1, 2, 3).reshape(-1, 12, 3, 2)
+        name = self._convolution(
+            x, both, np.tile(steps, 2), np.tile(offsets, 2), y, strides=[2, 1], pads=[1, 1, 1, 0]
+        )
+        name = add("Reshape", self._as_grid(name), np.array([0, 0, -1, stem.out_channels]))
+        return y._replace(name=add("Transpose", name, perm=[0, 3, 1, 2]))
 
-    def block(self, x: Value, block: Block) -> Value:
-        shortcut = self.layer(x, block.shortcut, False) if isinstance(block.shortcut, Layer) else x
-        return self.add(self.layer(self.layer(x, block.first, True), block.second, False), shortcut)
-
-    def as_grid(self, name: str) -> str:
-        """With the channels last."""
+    def _as_grid(self, name: str) -> str:
         return self.graph.add("Transpose", name, perm=[0, 2, 3, 1])
 
-    def doubled(self, x: Value) -> Value:
+    def _doubled(self, name: str) -> str:
         """Nearest-neighbour enlargement. Joining copies is quicker than the runtime's Resize."""
-        add, name = self.graph.add, self.as_grid(x.name)
+        add, name = self.graph.add, self._as_grid(name)
         shape = add("Mul", add("Shape", name), np.array([1, 2, 2, 1]))
         name = add("Concat", name, name, axis=3)
-        name = add("Transpose", add("Reshape", add("Concat", name, name, axis=2), shape), perm=[0, 3, 1, 2])
-        return x._replace(name=name, sample=functional.interpolate(x.sample, scale_factor=2.0))
+        return add("Transpose", add("Reshape", add("Concat", name, name, axis=2), shape), perm=[0, 3, 1, 2])

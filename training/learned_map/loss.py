@@ -1,81 +1,29 @@
 """The training loss. Each object teaches the few cells near its centre that predict it best."""
 
-from typing import NamedTuple
+import functools
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from detector.scanning import boxes as geometry
-from training.learned_map.network import DISTANCE_UNIT, KINDS, STRIDES, Network
-from training.learned_map.photos import BOX, CLASS, FACE, IGNORED, LANDMARKS, PERSON
+from training.learned_map.network import DISTANCE_UNIT, FACE_BOX, FACE_POINTS, OBJECT_BOX, SCORES, STRIDES
+from training.learned_map.photos import BOX, CLASS, CROWD, FACE, IGNORED, LANDMARKS, NAMES, PERSON
 
-PEOPLE, FACES, OTHERS = range(KINDS)
-KIND_WEIGHTS = torch.tensor([1.0, 0.8, 0.4])
-CELLS_PER_OBJECT = 5
-FINEST_SIZE = 36
-"""Objects of this mean side belong on the finest level alone, and each further level takes twice that."""
+PEOPLE_WEIGHT, FACES_WEIGHT, OTHERS_WEIGHT = 0.5, 0.8, 1.0
+MOST_CELLS = 8
+FINEST_SIZE = 28
+"""Objects of this mean side belong on the finest level, and each further level takes twice that."""
 
-NEIGHBOURS = np.indices((3, 3)).reshape(2, -1).T - 1
-
-
-class Targets(NamedTuple):
-    """For each object, its candidate cells and which of them may learn it; and the cells to ignore."""
-
-    objects: Tensor
-    kinds: Tensor
-    cells: Tensor
-    allowed: Tensor
-    ignored: Tensor
+LARGEST_IGNORED = 14
+"""In strides. Inside a larger doubtful object, a level must still say that there is no small one."""
 
 
+@functools.cache
 def cell_centres(height: int, width: int) -> np.ndarray:
     """A row of x, y and stride for each cell, in the order of the network's output."""
-    grids = [
-        np.indices((height // stride, width // stride))[::-1].reshape(2, -1).T + 0.5 for stride in STRIDES
-    ]
-    return np.vstack(
-        [
-            np.column_stack([grid, np.ones(len(grid))]) * stride
-            for grid, stride in zip(grids, STRIDES, strict=True)
-        ]
-    ).astype(np.float32)
-
-
-def _kinds(rows: np.ndarray) -> np.ndarray:
-    return np.select([rows[:, CLASS] == PERSON, rows[:, CLASS] == FACE], [PEOPLE, FACES], OTHERS)
-
-
-def _inside(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    x, y = points[..., 0], points[..., 1]
-    return (x >= boxes[:, :1]) & (y >= boxes[:, 1:2]) & (x <= boxes[:, 2:3]) & (y <= boxes[:, 3:])
-
-
-def make_targets(batch: list[np.ndarray], side: int) -> Targets:
-    grid = cell_centres(side, side)
-    ignored = np.zeros((len(batch), len(grid), KINDS), bool)
-    for image, rows in enumerate(batch):
-        regions = rows[rows[:, IGNORED] == 1]
-        inside = _inside(grid, regions[:, BOX] + (-2, -2, 2, 2))
-        for kind in range(KINDS):
-            ignored[image, :, kind] = inside[_kinds(regions) == kind].any(0)
-    batch = [rows[rows[:, IGNORED] == 0] for rows in batch]
-    rows, images = np.vstack(batch), np.repeat(np.arange(len(batch)), [len(rows) for rows in batch])
-    levels = np.clip(np.log2(geometry.sizes(rows[:, BOX]).prod(1) / FINEST_SIZE**2) / 2, 0, len(STRIDES) - 1)
-    cells, allowed, start = [], [], 0
-    for level, stride in enumerate(STRIDES):
-        count = side // stride
-        places = (geometry.centres(rows[:, BOX]) // stride).astype(int)[:, None] + NEIGHBOURS
-        on_map = ((places >= 0) & (places < count)).all(2)
-        cells.append(start + places.clip(0, count - 1) @ (1, count))
-        central = _inside(grid[cells[-1]], rows[:, BOX]) | ~NEIGHBOURS.any(1)
-        allowed.append(on_map & central & (np.abs(levels - level) < 0.85)[:, None])
-        start += count**2
-    flat = np.hstack(cells) + images[:, None] * len(grid)
-    return Targets(
-        *map(torch.from_numpy, (rows, _kinds(rows), flat, np.hstack(allowed), ignored.reshape(-1, KINDS)))
-    )
+    cells = [(x, y, s) for s in STRIDES for y in range(s // 2, height, s) for x in range(s // 2, width, s)]
+    return np.array(cells, np.float32)
 
 
 def decode(distances: Tensor, cells: Tensor) -> Tensor:
@@ -83,64 +31,99 @@ def decode(distances: Tensor, cells: Tensor) -> Tensor:
     return torch.cat([cells[..., :2] - reach[..., :2], cells[..., :2] + reach[..., 2:]], -1)
 
 
+def _area(low: Tensor, high: Tensor) -> Tensor:
+    sides = (high - low).clamp(min=0)
+    return sides[..., 0] * sides[..., 1]
+
+
 def _overlaps(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """Intersection over union, and its generalised form, which has a slope where boxes are apart."""
-
-    def area(low: Tensor, high: Tensor) -> Tensor:
-        sides = (high - low).clamp(min=0)
-        return sides[..., 0] * sides[..., 1]
-
-    shared = area(a[..., :2].maximum(b[..., :2]), a[..., 2:].minimum(b[..., 2:]))
-    union = area(a[..., :2], a[..., 2:]) + area(b[..., :2], b[..., 2:]) - shared
-    hull = area(a[..., :2].minimum(b[..., :2]), a[..., 2:].maximum(b[..., 2:]))
+    shared = _area(a[..., :2].maximum(b[..., :2]), a[..., 2:].minimum(b[..., 2:]))
+    union = _area(a[..., :2], a[..., 2:]) + _area(b[..., :2], b[..., 2:]) - shared + 1e-3
+    hull = _area(a[..., :2].minimum(b[..., :2]), a[..., 2:].maximum(b[..., 2:])) + 1e-3
     return shared / union, shared / union - (hull - union) / hull
 
 
-@torch.no_grad()
-def _assign(dense: Tensor, grid: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
-    """Pairs of an object and a cell. A cell that two objects of one kind want goes to the better fit."""
-    outputs = dense[targets.cells, targets.kinds[:, None]]
-    overlaps = _overlaps(decode(outputs[..., 1:], grid[targets.cells]), targets.objects[:, None, BOX])[0]
-    merit = (overlaps**3 + 1e-6) * outputs[..., 0].sigmoid().sqrt() * targets.allowed
-    merit, best = merit.topk(CELLS_PER_OBJECT)
-    cells = targets.cells.gather(1, best)
-    slots = cells * KINDS + targets.kinds[:, None]
-    winners = torch.zeros(len(dense) * KINDS).scatter_reduce(0, slots.flatten(), merit.flatten(), "amax")
-    won = (merit > 0) & (merit == winners[slots])
-    return won.nonzero()[:, 0], cells[won]
+def _inside(cells: Tensor, boxes: Tensor) -> Tensor:
+    """Whether a cell's centre is within half a stride of a box."""
+    x, y, slack = cells[..., 0], cells[..., 1], cells[..., 2] / 2
+    across = (x + slack > boxes[..., 0]) & (x - slack < boxes[..., 2])
+    return across & (y + slack > boxes[..., 1]) & (y - slack < boxes[..., 3])
 
 
-def losses(network: Network, features: Tensor, grid: Tensor, targets: Targets) -> Tensor:
-    """The weighted losses of the scores, the boxes, the other objects' classes and the landmarks."""
-    features = features.flatten(0, 1).float()
-    dense = network.dense(features).view(-1, KINDS, 5)
-    owners, cells = _assign(dense, grid, targets)
-    objects, kinds, chosen = targets.objects[owners], targets.kinds[owners], features[cells]
-    distances = network.dense(chosen).view(-1, KINDS, 5)[torch.arange(len(cells)), kinds, 1:]
-    overlaps, generalised = _overlaps(decode(distances, grid[cells]), objects[:, BOX])
+def _at(outputs: Tensor, cells: Tensor, columns: Tensor) -> Tensor:
+    images = torch.arange(len(outputs), device=cells.device)[:, None, None, None]
+    return outputs[images, cells[..., None], columns].float()
+
+
+def _boxes(outputs: Tensor, grid: Tensor, cells: Tensor, is_face: Tensor) -> Tensor:
+    first = torch.where(is_face, FACE_BOX.start, OBJECT_BOX.start)[..., None]
+    return decode(_at(outputs, cells, first + torch.arange(4, device=cells.device)), grid[cells])
+
+
+def assign(outputs: Tensor, grid: Tensor, objects: Tensor, complete: Tensor, side: int) -> tuple[Tensor, ...]:
+    """Each object's cells and whether it won them; and each score's target and whether it counts."""
+    boxes, labels = objects[:, :, None, BOX], objects[:, :, None, CLASS].long()
+    real, is_face = (labels >= 0) & (objects[:, :, None, IGNORED] == 0), labels == FACE
+    size = _area(boxes[..., :2], boxes[..., 2:]).sqrt()
+    level = (size.clamp(min=1) / FINEST_SIZE).log2().clamp(0, len(STRIDES) - 1)
+    steps, parts, start = torch.arange(16, device=grid.device), [], 0
+    for index, stride in enumerate(STRIDES):
+        count, corner = side // stride, ((boxes[..., :2] + boxes[..., 2:]) / 2 / stride - 1.5).floor().long()
+        x, y = corner[..., 0] + steps % 4, corner[..., 1] + steps // 4
+        fits = (x >= 0) & (y >= 0) & (x < count) & (y < count) & ((level - index).abs() < 1)
+        parts.append(torch.where(fits, start + y * count + x, -1))
+        start += count**2
+    cells = torch.cat(parts, 2)
+    allowed, cells = real & (cells >= 0), cells.clamp(min=0)
+    allowed &= _inside(grid[cells], boxes)
+    overlaps = _overlaps(_boxes(outputs, grid, cells, is_face), boxes)[0] * allowed
+    scores = _at(outputs, cells, labels.clamp(min=0)[..., None])[..., 0].sigmoid()
+    merit, best = ((overlaps**3 + 1e-6) * scores.sqrt() * allowed).topk(MOST_CELLS)
+    cells, overlaps = cells.gather(2, best), overlaps.gather(2, best)
+    merit = merit * (steps[:MOST_CELLS] < overlaps.sum(2, keepdim=True).round().clamp(min=1))
+    # A cell has one box for faces and one for all else, and each goes to the object that it fits best.
+    slots = (2 * cells + is_face).flatten(1)
+    winners = merit.new_zeros(len(cells), 2 * len(grid)).scatter_reduce(1, slots, merit.flatten(1), "amax")
+    won = (merit > 0) & (merit == winners.gather(1, slots).view_as(merit))
+
+    slots = (cells * len(NAMES) + labels.clamp(min=0)).flatten(1)
+    wanted = merit.new_zeros(len(cells), len(grid) * len(NAMES))
+    wanted = wanted.scatter_reduce(1, slots, (overlaps * won).flatten(1), "amax").unflatten(
+        1, (len(grid), -1)
+    )
+    flags = objects[:, :, None, IGNORED]
+    ignoring = (flags == CROWD) | ((flags > 0) & (size < LARGEST_IGNORED * grid[:, 2]))
+    regions = (ignoring & _inside(grid, boxes)).mT.to(outputs.dtype)
+    ignored = regions @ (labels == torch.arange(len(NAMES), device=grid.device)).to(outputs.dtype) > 0
+    return cells, won, wanted, (wanted > 0) | (~ignored & complete[:, None, None])
+
+
+def losses(outputs: Tensor, grid: Tensor, objects: Tensor, *assigned: Tensor) -> Tensor:
+    """The weighted losses of scores, boxes and landmarks. A score's target is its box's overlap."""
+    cells, won, wanted, counted = assigned
+    labels, classes = objects[:, :, None, CLASS].long(), torch.arange(len(NAMES), device=grid.device)
     # Each kind counts by its weight, however many objects of it the batch happens to hold.
-    shares = KIND_WEIGHTS / (kinds.bincount(minlength=KINDS) + len(features) / 500)
+    people, faces = ((won & (labels == label)).sum() + len(won) for label in (PERSON, FACE))
+    others = OTHERS_WEIGHT / (won.sum() + 3 * len(won) - people - faces)
+    shares = torch.where(classes == PERSON, PEOPLE_WEIGHT / people, others)
+    shares = torch.where(classes == FACE, FACES_WEIGHT / faces, shares)
 
-    logits = dense[..., 0]
-    wanted, counted = torch.zeros_like(logits), ~targets.ignored
-    wanted[cells, kinds], counted[cells, kinds] = overlaps.detach(), True
-    focal = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
-    score_loss = (focal * (logits.sigmoid() - wanted).square() * counted * shares).sum()
-    box_loss = ((1 - generalised) * shares[kinds]).sum()
+    logits = outputs[..., SCORES].float()
+    entropy = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+    score_loss = (entropy * (logits.sigmoid() - wanted).square() * counted * shares).sum((1, 2)).sum()
+    generalised = _overlaps(_boxes(outputs, grid, cells, labels == FACE), objects[:, :, None, BOX])[1]
+    box_loss = ((1 - generalised) * won * shares[labels.clamp(min=0)]).sum()
 
-    other = kinds == OTHERS
-    class_loss = functional.cross_entropy(
-        network.classes(chosen[other]), objects[other, CLASS].long(), reduction="sum"
-    )
-    marked = objects[:, LANDMARKS.start].isfinite()
-    places, faces = grid[cells[marked]], objects[marked]
-    points = places[:, :2].repeat(1, 5) + network.landmarks(chosen[marked]) * places[:, 2:]
-    errors = (points - faces[:, LANDMARKS]).abs().mean(1) / (faces[:, 3] - faces[:, 1]).clamp(min=12)
-    return torch.stack(
-        [
-            2 * score_loss,
-            1.5 * box_loss,
-            0.3 * class_loss * shares[OTHERS],
-            2.5 * errors.sum() / (len(errors) + 20),
-        ]
-    )
+    points = _at(outputs, cells, classes[:10] + FACE_POINTS.start) * grid[cells][..., 2:]
+    points = points + grid[cells][..., :2].repeat(1, 1, 1, 5)
+    marked = won & objects[:, :, None, LANDMARKS.start].isfinite()
+    errors = (points - objects[:, :, None, LANDMARKS].nan_to_num()).abs().mean(3) * marked
+    heights = (objects[..., 3] - objects[..., 1]).clamp(min=12)[..., None]
+    return torch.stack([2 * score_loss, 1.5 * box_loss, 3 * (errors / heights).sum() / (marked.sum() + 20)])
+
+
+def imitation_loss(features: Tensor, taught: Tensor) -> Tensor:
+    """The share of the teacher's variance that the network misses."""
+    taught = taught.float() - taught.float().mean((0, 1))
+    return (features.float() - functional.normalize(taught, dim=2) * taught.shape[2] ** 0.5).square().mean()

@@ -1,131 +1,225 @@
-"""Training images: mosaics of up to four photos, each zoomed, turned, mirrored and exposed at random."""
+"""Training images: mosaics of up to four photos, each zoomed, turned, mirrored and exposed at random.
+
+All photos lie in one tensor, and a batch is made where the network is, so a GPU never waits for one.
+"""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
+from torch import Tensor
 
-from detector.scanning import boxes as geometry
-from training.learned_map.photos import BOX, CLASS, FACE, IGNORED, LANDMARKS, PERSON, Photo, object_rows
-from training.learned_map.store import Store, with_unlabelled_bodies
+from training.learned_map.network import CONTRAST, GREY
+from training.learned_map.photos import BOX, CLASS, FACE, IGNORED, LANDMARKS, NAMES, Photo
+from training.learned_map.store import Store
 
-SIDE = 320
-OTHER = 1
-"""A class that stands for all but people and faces, in regions where those are not labelled."""
+SOURCE_WEIGHTS = {
+    "voc": 1.5, "coco": 1.4, "coco-small": 1.1, "wider": 2.0, "mafa": 0.3, "inria": 0.6, "flickr": 0.45,
+    "imagenet": 0.7, "fddb": 0.5,
+}  # fmt: skip
+SQUEEZED = ("coco-small", "flickr")
+"""Their photos were made square, and most were wider than high."""
 
-SOURCE_WEIGHTS = {"voc": 1.0, "coco": 1.6, "coco-small": 0.7, "wider": 1.5, "mafa": 0.3, "inria": 0.6}
-WITHOUT_PEOPLE = 0.45
-"""How often a photo is drawn, by its set, and the factor for one that shows nobody."""
+RARE = 0.015
+"""A class in a smaller share of the photos than this has them drawn more often."""
 
-SMALLEST_FACE, SMALLEST_OBJECT = 7, 14
-MIRRORED_LANDMARKS = [2, 3, 0, 1, 4, 5, 8, 9, 6, 7]
+MOST_IN_PHOTO, MOST_IN_MOSAIC = 256, 160
+SMALLEST_FACE, SMALLEST_OBJECT = 6, 12
+ALWAYS_CUT = 640
+"""A smaller mosaic is cut into panes less often, so that its objects are not all small."""
+
+STRANGE_ONE_IN = 32
+"""Users' images are not all everyday photos, so some mosaics have any turn and colours, and no labels."""
+
+
+class Batch(NamedTuple):
+    """Rows that only fill up `objects` have the class -1. A mosaic is `complete` if no object lacks a row."""
+
+    pixels: Tensor
+    objects: Tensor
+    complete: Tensor
+
+
+class Panes(NamedTuple):
+    """For each of each mosaic's four panes. A pane's point p shows its photo's `inverse` p + `origin`."""
+
+    start: Tensor
+    extent: Tensor
+    inverse: Tensor
+    origin: Tensor
+    cover: Tensor
+    fill: Tensor
+    mixing: Tensor
+    gamma: Tensor
+    noise: Tensor
 
 
 class Mosaics:
-    def __init__(self, store: Store, photos: list[Photo]) -> None:
-        self.store, self.photos = store, [with_unlabelled_bodies(photo) for photo in photos]
-        peopled = np.array([np.isin(photo.objects[:, CLASS], (PERSON, FACE)).any() for photo in photos])
-        weights = np.array([SOURCE_WEIGHTS[photo.source] for photo in photos]) * np.where(
-            peopled, 1, WITHOUT_PEOPLE
+    def __init__(
+        self, store: Store, photos: list[Photo], device: str, compiled: Callable = lambda f: f
+    ) -> None:
+        photos = [photo for photo in photos if len(photo.objects) <= MOST_IN_PHOTO]
+        self._most = max(len(photo.objects) for photo in photos)
+        self.device, self._render = device, compiled(_render)
+        with ThreadPoolExecutor() as pool:
+            images = [
+                torch.from_numpy(image.view(np.int32)[..., 0]).to(device)
+                for image in pool.map(lambda p: cv2.cvtColor(store.image(p), cv2.COLOR_RGB2RGBA), photos)
+            ]
+        self.pixels = torch.cat([image.flatten() for image in images])
+        self.extents = self._tensor([image.shape[::-1] for image in images])
+        self.starts = _starts(self.extents.long().prod(1))
+        self.rows = self._tensor(np.vstack([*(photo.objects for photo in photos), np.zeros(16)]))
+        self.counts = self._tensor([len(photo.objects) for photo in photos]).long()
+        self.real = self._tensor([(photo.objects[:, IGNORED] == 0).sum() for photo in photos])
+        self.first_rows = _starts(self.counts)
+        self.of_faces = self._tensor([photo.source in ("wider", "mafa", "fddb") for photo in photos]) > 0
+        self.squeezed = self._tensor([photo.source in SQUEEZED for photo in photos])
+        weights = self._tensor(_weights(photos))
+        self.odds = [(w / w.sum()).cumsum(0) for w in (weights, weights * (1 - 0.8 * self.squeezed))]
+        self._corners = self._tensor([(0, 0), (1, 0), (0, 1), (1, 1)]) > 0
+        self._mirrored = self._tensor([2, 3, 0, 1, 4, 5, 8, 9, 6, 7]).long()
+        self._brightness, self._identity = self._tensor([0.3, 0.59, 0.11]), self._tensor(np.eye(3))
+
+    def _tensor(self, values: object) -> Tensor:
+        return torch.from_numpy(np.array(values, np.float32)).to(self.device)
+
+    def draw(self, count: int, side: int) -> Batch:
+        def uniform(low: float = 0, high: float = 1, *shape: int) -> Tensor:
+            return torch.empty(count, 4, *shape, device=self.device).uniform_(low, high)
+
+        def normal(spread: float, *shape: int) -> Tensor:
+            return torch.empty(count, 4, *shape, device=self.device).normal_(0, spread)
+
+        is_cut = uniform(0, ALWAYS_CUT, 2) < side
+        cut = torch.where(is_cut, uniform(0.33 * side, 0.67 * side, 2).round(), side)[:, :1]
+        low, high = torch.where(self._corners, cut, 0), torch.where(self._corners, side, cut)
+        size = (high - low).clamp(min=1)
+        small, large = (torch.searchsorted(odds, uniform()) for odds in self.odds)
+        photo = torch.where(size.prod(2) > 0.45 * side**2, large, small).clamp(max=len(self.starts) - 1)
+        extent, of_faces = self.extents[photo], self.of_faces[photo]
+        strange = torch.arange(count, device=self.device)[:, None] < count // STRANGE_ONE_IN
+
+        focus = self.rows[self.first_rows[photo] + (uniform() * self.real[photo]).long()]
+        focused = (self.real[photo] > 0) & (uniform() < 0.8)
+        stretch = (normal(0.07) + 0.09 * self.squeezed[photo]).exp()
+        stretch = torch.stack([stretch, 1 / stretch], 2)
+        ratios = size / extent / stretch
+        covering = ratios.amax(2) ** 0.7 * ratios.amin(2) ** 0.3
+        for_face = uniform(math.log(8), math.log(100)).exp() / (focus[..., 3] - focus[..., 1]).clamp(min=1)
+        for_face = for_face.maximum(0.75 * covering).minimum(covering.clamp(min=1.8))
+        zoom = covering * uniform(-0.3, 0.45).exp()
+        zoom = torch.where(of_faces & focused & (focus[..., CLASS] == FACE), for_face, zoom).clamp(min=0.4)
+        zoom = torch.where(uniform() < 0.03, uniform(1.5, 5), zoom)
+        scale = zoom[..., None] * stretch
+        centre = torch.where(focused[..., None], _centres(focus), uniform(0, 1, 2) * extent)
+        centre, half = centre + uniform(-0.35, 0.35, 2) * size / scale, size / scale / 2
+        centre = centre.clamp(half.minimum(extent - half), half.maximum(extent - half))
+        turn = normal(1) * torch.where(of_faces, 0.33, 0.1) * (uniform() < 0.33)
+        turn, mirrored = torch.where(strange, uniform(-math.pi, math.pi), turn), uniform() < 0.5
+        sign, cos, sin = 1 - 2 * mirrored, turn.cos(), turn.sin()
+        rotation = torch.stack([sign * cos, -sign * sin, sin, cos], 2).unflatten(2, (2, 2))
+        linear, inverse = rotation * scale[:, :, None], rotation.mT / scale[..., None]
+        middle = (low + high) / 2
+
+        # A patch of one colour covers a part of some objects.
+        sides = focus[..., 2:4] - focus[..., :2]
+        spot, reach = _centres(focus) + uniform(-0.5, 0.5, 2) * sides, uniform(0.1, 0.33, 2) * sides
+        reach = reach * (focused & (uniform() < 0.2))[..., None]
+
+        saturation = (uniform(0.5, 1.5) * (uniform() > 0.12))[..., None, None]
+        mixing = saturation * (self._identity + normal(0.04, 3, 3)) + (1 - saturation) * self._brightness
+        mixing = torch.where(strange[..., None, None], self._identity + normal(0.4, 3, 3), mixing)
+        gain = (normal(0.2) - 0.03).exp() * torch.where(uniform() < 0.06, uniform(0.25, 0.6), 1)
+        gain = torch.where(strange & (uniform() < 0.3), -gain, gain)
+        panes = Panes(
+            self.starts[photo], extent, inverse, centre - _apply(inverse, middle),
+            torch.cat([spot - reach, spot + reach], 2),
+            torch.where(uniform(0, 1, 1) < 0.5, 0.5, uniform(0, 1, 1) + normal(0.1, 3)),
+            mixing * gain[..., None, None], normal(0.22).exp(), uniform(0, 0.07) * (uniform() < 0.2),
+        )  # fmt: skip
+        pixels = self._render(self.pixels, panes, cut[:, 0].contiguous(), side).permute(0, 3, 1, 2)
+        rows = self._moved(
+            photo, linear, middle - _apply(linear, centre), mirrored, torch.cat([low, high], 2)
         )
-        self._cumulative = np.cumsum(weights) / weights.sum()
+        shown = (rows[..., CLASS] >= 0) & ~strange
+        rows[..., CLASS] = torch.where(shown, rows[..., CLASS], -1)
+        most = min(self._most + 3, MOST_IN_MOSAIC)
+        order = (shown * (3 - rows[..., IGNORED])).topk(most).indices
+        complete = (shown.sum(1) <= most) & ~strange[:, 0]
+        return Batch(pixels, rows.take_along_dim(order[..., None], 1), complete)
 
-    def draw(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """An RGB image and its objects."""
-        image, objects = np.empty((SIDE, SIDE, 3), np.uint8), []
-        for left, top, right, bottom in _layout(random):
-            photo = self.photos[int(np.searchsorted(self._cumulative, random.random()))]
-            image[top:bottom, left:right], rows = view(self.store, photo, right - left, bottom - top, random)
-            rows[:, BOX] += (left, top) * 2
-            rows[:, LANDMARKS] += (left, top) * 5
-            objects.append(rows)
-        return image, np.vstack(objects)
-
-
-def _layout(random: np.random.Generator) -> list[tuple[int, int, int, int]]:
-    x, y = (int(cut) for cut in random.integers(int(0.33 * SIDE), int(0.67 * SIDE), 2))
-    layouts = (
-        [(0, 0, SIDE, SIDE)],
-        [(0, 0, x, SIDE), (x, 0, SIDE, SIDE)],
-        [(0, 0, SIDE, y), (0, y, SIDE, SIDE)],
-        [(0, 0, x, y), (x, 0, SIDE, y), (0, y, x, SIDE), (x, y, SIDE, SIDE)],
-    )
-    return layouts[random.choice(4, p=(0.3, 0.25, 0.2, 0.25))]
-
-
-def view(
-    store: Store, photo: Photo, width: int, height: int, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """A part of the photo around one of its objects, and the objects that show in it."""
-    image, rows = store.image(photo), photo.objects
-    extent, size = np.array(image.shape[1::-1], float), np.array([width, height], float)
-    real = rows[rows[:, IGNORED] == 0]
-    wanted = real[real[:, CLASS] == (FACE if photo.source == "wider" else PERSON)]
-    pool = wanted if len(wanted) and random.random() < 0.8 else real
-    focus = pool[random.integers(len(pool))] if len(pool) else np.array([0, 0, *extent, 0])
-    stretch = np.exp(random.normal(0.08 * (photo.source == "coco-small"), 0.06) * np.array([1, -1]))
-    covering = (size / extent / stretch).max()
-    zoom = covering * np.exp(random.uniform(-0.25, 0.4))
-    if photo.source == "wider" and focus[CLASS] == FACE:
-        face = np.exp(random.uniform(np.log(10), np.log(70)))
-        zoom = np.clip(face / max(focus[3] - focus[1], 1), 0.75 * covering, max(1.7, covering))
-    scale = zoom * stretch
-    centre = (focus[:2] + focus[2:4]) / 2 + random.uniform(-0.3, 0.3, 2) * size / scale
-    half = size / scale / 2
-    centre = np.clip(centre, np.minimum(half, extent - half), np.maximum(half, extent - half))
-    turn = np.radians(random.normal(0, 14 if photo.source in ("wider", "mafa") else 5)) * (
-        random.random() < 0.3
-    )
-    mirrored = random.random() < 0.5
-    linear = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) * scale
-    linear[0] *= -1 if mirrored else 1
-    shift = size / 2 - linear @ centre
-    moved = _moved(rows, linear, shift, scale, size, mirrored)
-    if photo.source in ("wider", "mafa", "inria"):
-        moved = np.vstack([moved, object_rows([[0, 0, width, height]], OTHER, True)])
-    return exposed(warped(image, linear, shift, (width, height), random), random), moved
+    def _moved(self, photo: Tensor, linear: Tensor, shift: Tensor, mirrored: Tensor, frame: Tensor) -> Tensor:
+        """(mosaics, rows, 16), with the class -1 in those that do not show."""
+        places = torch.arange(self._most, device=self.device)
+        rows = self.rows[(self.first_rows[photo][..., None] + places).clamp(max=len(self.rows) - 1)]
+        linear, shift, frame = linear[:, :, None], shift[:, :, None], frame[:, :, None]
+        sides = _apply(linear**2, (rows[..., 2:4] - rows[..., :2]) ** 2).sqrt()  # around a turned ellipse
+        centres = _apply(linear, _centres(rows)) + shift
+        low, high = ((centres + sign * sides / 2).clamp(frame[..., :2], frame[..., 2:]) for sign in (-1, 1))
+        points = _apply(linear[:, :, None], rows[..., LANDMARKS].unflatten(3, (5, 2))) + shift[:, :, None]
+        points = torch.where(
+            mirrored[..., None, None], points.flatten(3)[..., self._mirrored], points.flatten(3)
+        )
+        visible, is_face = high - low, rows[..., CLASS] == FACE
+        too_small = visible.amax(3) < torch.where(is_face, SMALLEST_FACE, SMALLEST_OBJECT)
+        cut_off = visible.prod(3) < torch.where(is_face, 0.4, 0.25) * sides.prod(3)
+        shown = (places < self.counts[photo][..., None]) & (visible.amin(3) > 2)
+        flags = torch.where(shown, rows[..., CLASS], -1), rows[..., IGNORED].maximum(too_small | cut_off)
+        return torch.cat([low, high, torch.stack(flags, 3), points], 3).flatten(1, 2)
 
 
-def warped(
-    image: np.ndarray,
-    linear: np.ndarray,
-    shift: np.ndarray,
-    size: tuple[int, int],
-    random: np.random.Generator,
-) -> np.ndarray:
-    while abs(np.linalg.det(linear)) < 0.2:
-        even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
-        image, linear = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), linear * 2
-    matrix = np.column_stack([linear, shift + linear.sum(1) / 2 - 0.5])  # OpenCV counts from pixel centres
-    return cv2.warpAffine(image, matrix, size, borderValue=(int(random.integers(256)),) * 3)
+def _weights(photos: list[Photo]) -> np.ndarray:
+    shows = np.zeros((len(photos), len(NAMES)))
+    for row, photo in zip(shows, photos, strict=True):
+        row[photo.objects[photo.objects[:, IGNORED] == 0, CLASS].astype(int)] = 1
+    repeats = np.sqrt(RARE / (shows.mean(0) + 1e-9)).clip(1, 2.5)
+    return np.array([SOURCE_WEIGHTS[photo.source] for photo in photos]) * (shows * repeats).max(1).clip(0.7)
 
 
-def _moved(
-    rows: np.ndarray,
-    linear: np.ndarray,
-    shift: np.ndarray,
-    scale: np.ndarray,
-    size: np.ndarray,
-    mirrored: bool,
-) -> np.ndarray:
-    rows, sides = rows.copy(), geometry.sizes(rows[:, BOX])
-    sides = np.sqrt(sides**2 @ linear.T**2)  # the box around a turned ellipse
-    boxes = geometry.around(geometry.centres(rows[:, BOX]) @ linear.T + shift, sides)
-    rows[:, BOX] = geometry.clip(boxes, *size)
-    points = (rows[:, LANDMARKS].reshape(-1, 2) @ linear.T + shift).reshape(-1, 10)
-    rows[:, LANDMARKS] = points[:, MIRRORED_LANDMARKS] if mirrored else points
-    visible, is_face = geometry.sizes(rows[:, BOX]), rows[:, CLASS] == FACE
-    share = visible.prod(1) / np.maximum(sides.prod(1), 1e-3)
-    too_small = visible.max(1) < np.where(is_face, SMALLEST_FACE, SMALLEST_OBJECT)
-    rows[too_small | (share < np.where(is_face, 0.45, 0.3)), IGNORED] = 1
-    return rows[visible.min(1) > 2]
+def _starts(lengths: Tensor) -> Tensor:
+    return lengths.cumsum(0) - lengths
 
 
-def exposed(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    saturation = 0 if random.random() < 0.12 else random.uniform(0.6, 1.4)
-    mixing = saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.59, 0.11])
-    gains = np.exp(random.normal(-0.03, 0.18) + random.normal(0, 0.05 * (saturation > 0), 3))
-    if random.random() < 0.04:
-        gains *= random.uniform(0.2, 0.6)
-    image = cv2.transform(image, (gains[:, None] * mixing).astype(np.float32))
-    curve = np.linspace(0, 1, 256) ** np.exp(random.normal(0, 0.2)) * 255
-    image = cv2.LUT(image, curve.round().astype(np.uint8))
-    return cv2.GaussianBlur(image, (5, 5), random.uniform(0.6, 1.4)) if random.random() < 0.06 else image
+def _centres(rows: Tensor) -> Tensor:
+    return rows[..., BOX].unflatten(-1, (2, 2)).mean(-2)
+
+
+def _apply(matrices: Tensor, points: Tensor) -> Tensor:
+    return (matrices * points[..., None, :]).sum(-1)
+
+
+def _render(pixels: Tensor, panes: Panes, cut: Tensor, side: int) -> Tensor:
+    """(mosaics, side, side, 3). It is written pixel by pixel, so that the compiler makes one loop of it."""
+    across = torch.arange(side, device=cut.device) + 0.5
+    x, y = across[None, None], across[None, :, None]
+    right, below = x > cut[:, 0, None, None], y > cut[:, 1, None, None]
+
+    def own(values: Tensor) -> list[Tensor]:
+        """Each of a pane's values, at its pixels."""
+        return [
+            torch.where(below, torch.where(right, v[3], v[2]), torch.where(right, v[1], v[0]))
+            for v in values.reshape(len(values), 4, -1, 1, 1).permute(2, 1, 0, 3, 4)
+        ]
+
+    (start,), (width, height), inverse, origin, cover, fill, mixing, (gamma,), (noise,) = map(own, panes)
+    u, v = inverse[0] * x + inverse[1] * y + origin[0], inverse[2] * x + inverse[3] * y + origin[1]
+    covered = (u > cover[0]) & (v > cover[1]) & (u < cover[2]) & (v < cover[3])
+    blank = (u < 0) | (v < 0) | (u > width) | (v > height) | covered
+    u, v = (u - 0.5).clamp(min=0).minimum(width - 1.001), (v - 0.5).clamp(min=0).minimum(height - 1.001)
+    first = start + v.long() * width.long() + u.long()
+    corners = [pixels[first + step] for step in (0, 1, width.long(), width.long() + 1)]
+    colours = []
+    for shift in (0, 8, 16):
+        a, b, c, d = ((corner >> shift & 255) / 255 for corner in corners)
+        colours.append(a.lerp(b, u.frac()).lerp(c.lerp(d, u.frac()), v.frac()))
+    grain, channels = (torch.rand_like(u) - 0.5) * 2 * noise, []
+    inverted = mixing[0] + mixing[4] + mixing[8] < 0
+    for index in range(3):
+        value = sum(mixing[3 * index + other] * colours[other] for other in range(3)) + inverted
+        channels.append(torch.where(blank, fill[index], value.clamp(1e-4, 1) ** gamma + grain).clamp(0, 1))
+    return (torch.stack(channels, 3) * 255 - GREY) / CONTRAST

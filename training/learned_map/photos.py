@@ -3,15 +3,24 @@
 import json
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from defusedxml import ElementTree
 
-PERSON, FACE = 0, 80
-"""Classes are COCO's 80, in its order, and then faces."""
+NAMES = """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant,
+stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe, backpack,
+umbrella, handbag, tie, suitcase, frisbee, skis, snowboard, sports ball, kite, baseball bat, baseball glove,
+skateboard, surfboard, tennis racket, bottle, wine glass, cup, fork, knife, spoon, bowl, banana, apple,
+sandwich, orange, broccoli, carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed,
+dining table, toilet, tv, laptop, mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink,
+refrigerator, book, clock, vase, scissors, teddy bear, hair drier, toothbrush,
+face""".replace("\n", " ").split(", ")
+"""COCO's 80 classes, in its order, and then faces."""
+
+PERSON, FACE = NAMES.index("person"), NAMES.index("face")
 
 VOC_CLASSES = {
     "person": 0, "bicycle": 1, "car": 2, "motorbike": 3, "aeroplane": 4, "bus": 5, "train": 6, "boat": 8,
@@ -21,24 +30,37 @@ VOC_CLASSES = {
 CLASSES = VOC_CLASSES | {"face": FACE, "HaveMask": FACE, "NoMask": FACE}
 VALIDATION_ONE_IN = 12
 
+LABELLED = {
+    "voc": list(VOC_CLASSES.values()),
+    "coco": list(range(FACE)),
+    "coco-small": list(range(FACE)),
+    "wider": [FACE],
+}
+"""The classes of which a set labels every object. Teachers supply the others."""
+
 BOX, CLASS, IGNORED, LANDMARKS = slice(0, 4), 4, 5, slice(6, 16)
 """The columns of a photo's objects. Landmarks that are not known are NaN."""
+
+CROWD = 2
+"""As the value of IGNORED, a region that may hold objects of any size. A 1 marks one doubtful object."""
 
 
 @dataclass
 class Photo:
-    """`objects` has a row for each object, in pixels, or in fractions of the sides if `relative`."""
+    """`objects` has a row for each object, in pixels, or in fractions of the sides if `relative`.
+
+    `span` is where the store holds its bytes.
+    """
 
     path: Path
     source: str
     objects: np.ndarray
     relative: bool = False
-    shape: tuple[int, int] = field(default=(0, 0))
-    offset: int = 0
+    span: tuple[int, int] = (0, 0)
 
     @property
     def held_out(self) -> bool:
-        return zlib.crc32(self.path.stem.encode()) % VALIDATION_ONE_IN == 0
+        return self.source in LABELLED and zlib.crc32(self.path.stem.encode()) % VALIDATION_ONE_IN == 0
 
 
 def object_rows(boxes: np.ndarray | list, classes: Any, ignored: Any = False) -> np.ndarray:
@@ -50,6 +72,13 @@ def object_rows(boxes: np.ndarray | list, classes: Any, ignored: Any = False) ->
 def list_photos(raw: Path, data: Path) -> list[Photo]:
     """Every photo once. data/SOURCES.md describes the two folders."""
     photos = [*_voc(raw), *_coco(raw), *_faces(raw), *_inria(data)]
+    unlabelled = {
+        "flickr": raw.glob("flickr/data/images/*.jpg"),
+        "imagenet": [*raw.glob("imagenet/*.JPEG"), *raw.glob("imagenet/imagen/*.jpg")],
+        "fddb": data.glob("face-scenes/train/images/*"),
+    }
+    for source, paths in unlabelled.items():
+        photos += [Photo(path, source, object_rows([], 0)) for path in sorted(paths)]
     return list(
         {photo.path.stem[-12:] if photo.relative else photo.path.stem: photo for photo in photos}.values()
     )
@@ -90,9 +119,7 @@ def _faces(raw: Path) -> Iterator[Photo]:
         wider = raw / "widerlabels/WIDER_train_annotations" / f"{path.stem}.xml"
         if wider.exists():
             yield Photo(path, "wider", _voc_objects(wider))
-        elif path.stem.startswith(
-            "test_"
-        ):  # MAFA's boxes follow another convention, so the teacher redraws them
+        elif path.stem.startswith("test_"):
             yield Photo(path, "mafa", _voc_objects(masked / "Annotations" / f"{path.stem}.xml"))
 
 

@@ -1,107 +1,58 @@
-"""Decoding the photos once, and completing their labels.
+"""Packing the photos into one small file, with their labels and the face teacher's.
 
 python -m training.learned_map.store RAW DATA WORK
 """
 
-import dataclasses
+import io
 import json
 import sys
+import zlib
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
 import joblib
 import numpy as np
+from PIL import Image
 
 from detector.scanning import boxes as geometry
-from training.learned_map.photos import (
-    BOX,
-    CLASS,
-    FACE,
-    IGNORED,
-    LANDMARKS,
-    PERSON,
-    Photo,
-    list_photos,
-    object_rows,
-)
-from training.learned_map.teachers import FaceTeacher, PersonTeacher
+from training.learned_map.face_teacher import FaceTeacher, with_faces
+from training.learned_map.photos import BOX, Photo, list_photos
 
-STORED_SIDE = 448
-STORED_FACE = 32
+STORED_SIDE, OTHER_SIDES = 448, {"flickr": 416, "imagenet": 384, "fddb": 384, "mafa": 320}
+QUALITY = 72
+STORED_FACE = 36
 """A WIDER photo is stored large enough to keep its median face this high."""
 
-FACELESS_PERSON = 110
-"""In a person smaller than this, a face may be too small for the teacher."""
+WHOLE_ONE_IN = 8
+"""Some WIDER photos keep all their pixels, to show skin and hair from close by."""
 
 
 class Store:
-    """The prepared photos. Their pixels are one file, mapped into memory."""
-
     def __init__(self, folder: Path) -> None:
-        self._pixels = np.memmap(folder / "pixels.bin", np.uint8, "r")
+        self._bytes = np.memmap(folder / "photos.bin", np.uint8, "r")
         self.photos = [
-            Photo(
-                Path(name), source, np.array(objects, np.float32).reshape(-1, 16), False, tuple(shape), offset
-            )
-            for name, source, objects, shape, offset in json.loads((folder / "photos.json").read_text())
+            Photo(Path(name), source, np.array(objects, np.float32).reshape(-1, 16), span=tuple(span))
+            for name, source, objects, span in json.loads((folder / "photos.json").read_text())
         ]
 
     def image(self, photo: Photo) -> np.ndarray:
-        height, width = photo.shape
-        return np.asarray(self._pixels[photo.offset : photo.offset + height * width * 3]).reshape(
-            height, width, 3
-        )
+        return _decode(io.BytesIO(self._bytes[slice(*photo.span)].tobytes()))
 
 
-def with_unlabelled_bodies(photo: Photo) -> Photo:
-    """In crowds many people have no box. Where a face belongs to nobody, its body is ignored."""
-    faces, people = (photo.objects[photo.objects[:, CLASS] == label, BOX] for label in (FACE, PERSON))
-    in_proportion = geometry.sizes(people)[:, 1] < 14 * geometry.sizes(faces)[:, 1:]
-    alone = faces[~((geometry.covered(faces, people) > 0.8) & in_proportion).any(1)]
-    bodies = alone + np.tile(geometry.sizes(alone), 2) * (-1, -0.3, 1, 5)
-    return dataclasses.replace(photo, objects=np.vstack([photo.objects, object_rows(bodies, PERSON, True)]))
-
-
-def _best_overlaps(objects: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return geometry.iou(objects[:, BOX], others[:, BOX]).max(1, initial=0)
-
-
-def _complete(photo: Photo, image: np.ndarray, faces_in: FaceTeacher, people_in: PersonTeacher) -> np.ndarray:
-    """The photo's objects, with the people, faces and landmarks that the teachers add."""
-    objects = photo.objects
-    if photo.source in ("wider", "mafa", "inria"):
-        people = people_in(image)
-        objects = np.vstack(
-            [objects, people[_best_overlaps(people, objects[objects[:, CLASS] == PERSON]) < 0.4]]
-        )
-    people, given = (objects[objects[:, CLASS] == label] for label in (PERSON, FACE))
-    if not len(people) + len(given):
-        return objects
-    faces = faces_in(image, min(1.0, (320 if photo.source == "mafa" else STORED_SIDE) / max(image.shape)))
-    if photo.source == "wider":
-        if len(faces) and len(given):
-            overlaps = geometry.iou(given[:, BOX], faces[:, BOX])
-            given[:, LANDMARKS] = np.where(
-                overlaps.max(1)[:, None] > 0.5, faces[overlaps.argmax(1), LANDMARKS], np.nan
-            )
-        return np.vstack([people, given])
-    if photo.source == "mafa":
-        faces[_best_overlaps(faces, given) > 0.4, IGNORED] = 0
-        return np.vstack([people, faces, given[_best_overlaps(given, faces) <= 0.4]])
-    has_face = geometry.covered(faces[:, BOX], people[:, BOX]).max(0, initial=0) > 0.8
-    unsure = people[~has_face & (geometry.sizes(people[:, BOX]).max(1) < FACELESS_PERSON), BOX]
-    return np.vstack([objects, faces, object_rows(unsure, FACE, True)])
+def _decode(file: Path | io.BytesIO) -> np.ndarray:
+    """As stored, since the sets' labels take no notice of EXIF."""
+    return np.array(Image.open(file).convert("RGB"))
 
 
 def _shrink(photo: Photo) -> np.ndarray:
     """The photo's pixels at the size to store. Its objects are scaled to match."""
-    image = cv2.imread(str(photo.path), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
-    if image is None:
-        raise SystemExit(f"Cannot read {photo.path}.")
-    zoom = STORED_SIDE / max(image.shape)
+    image = _decode(photo.path)
+    zoom = OTHER_SIDES.get(photo.source, STORED_SIDE) / max(image.shape)
     if photo.source == "wider" and len(photo.objects):
-        zoom = max(zoom, STORED_FACE / max(float(np.median(geometry.sizes(photo.objects[:, BOX])[:, 1])), 1))
+        face = max(float(np.median(geometry.sizes(photo.objects[:, BOX])[:, 1])), 1)
+        zoom = max(zoom, STORED_FACE / face) if zlib.adler32(photo.path.stem.encode()) % WHOLE_ONE_IN else 1
     before = (1, 1) if photo.relative else image.shape[1::-1]
     if zoom < 1:
         image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
@@ -109,24 +60,27 @@ def _shrink(photo: Photo) -> np.ndarray:
     return image
 
 
-def main(raw: Path, data: Path, work: Path) -> None:
-    cv2.setNumThreads(1)
-    teachers = (
-        FaceTeacher(raw / "teachers/scrfd_2.5g_kps.onnx"),
-        PersonTeacher(raw / "teachers/yolox_nano.onnx"),
-    )
+def pack(photos: Sequence[Photo], work: Path, complete: Callable[[Photo, np.ndarray], np.ndarray]) -> None:
+    """`complete` gives a photo's objects, from its stored pixels."""
 
-    def prepare(photo: Photo) -> tuple[Photo, np.ndarray, np.ndarray]:
-        image = _shrink(photo)
-        return photo, image, _complete(photo, image, *teachers)
+    def prepare(photo: Photo) -> tuple[Photo, bytes, np.ndarray]:
+        image, packed = _shrink(photo), io.BytesIO()
+        Image.fromarray(image).save(packed, "webp", quality=QUALITY, method=2)
+        return photo, packed.getvalue(), complete(photo, image)
 
     work.mkdir(parents=True, exist_ok=True)
     index = []
-    with (work / "pixels.bin").open("wb") as pixels, ThreadPoolExecutor(joblib.cpu_count()) as pool:
-        for photo, image, objects in pool.map(prepare, list_photos(raw, data)):
-            index.append([photo.path.name, photo.source, objects.tolist(), image.shape[:2], pixels.tell()])
-            pixels.write(image.tobytes())
+    with (work / "photos.bin").open("wb") as file, ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        for photo, packed, objects in pool.map(prepare, photos):
+            span = file.tell(), file.tell() + file.write(packed)
+            index.append([photo.path.name, photo.source, objects.astype(float).round(2).tolist(), span])
     (work / "photos.json").write_text(json.dumps(index))
+
+
+def main(raw: Path, data: Path, work: Path) -> None:
+    cv2.setNumThreads(1)
+    teacher = FaceTeacher(raw / "teachers/scrfd_2.5g_kps.onnx")
+    pack(list_photos(raw, data), work, lambda photo, image: with_faces(photo, image, teacher))
 
 
 if __name__ == "__main__":

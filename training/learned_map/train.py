@@ -1,132 +1,190 @@
-"""Training the network. It saves its state as it goes, and resumes from it.
+"""Training the network, on a GPU if there is one. It saves its state as it goes, and resumes from it.
 
-python -m training.learned_map.train WORK [--steps N] [--start MODELS]
+python -m training.learned_map.train WORK objects|whole [--steps N] [--start WEIGHTS]
 """
 
 import argparse
 import copy
 import json
 import time
-from collections import deque
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
-from torch import Tensor
+import transformers
+from torch import Tensor, nn
+from torch.nn import functional
 
-from training.learned_map.loss import Targets, cell_centres, losses, make_targets
-from training.learned_map.mosaics import SIDE, Mosaics
-from training.learned_map.muon import HALF_PRECISION, Muon
-from training.learned_map.network import Network
-from training.learned_map.restoring import restore_into
-from training.learned_map.slimming import slim_into
+from training.learned_map import loss
+from training.learned_map.mosaics import Mosaics
+from training.learned_map.network import (
+    CONTRAST,
+    GREY,
+    IMAGENET_MEAN,
+    IMAGENET_SPREAD,
+    Network,
+    load_weights,
+    pretrained,
+    save_weights,
+)
+from training.learned_map.object_teacher import completed
+from training.learned_map.photos import CLASS, FACE, LABELLED, PERSON
 from training.learned_map.store import Store
-from training.learned_map.validation import validate
+from training.learned_map.validation import Validation
 
-BATCH, BATCHES_AHEAD = 12, 6
-WARM_UP, DECAYING_SHARE = 100, 0.6
-SAVE_EVERY = 250
-AVERAGE_EVERY, AVERAGE_OVER = 5, 600
+FEATURE_TEACHER = "facebook/dinov2-small"
+IMITATION = 2.0
+WARM_UP, DECAYING_SHARE = 300, 0.7
+AVERAGE_EVERY, AVERAGE_OVER = 8, 1000
 
 
-def _optimisers(network: Network, backbone_rate: float) -> list[torch.optim.Optimizer]:
-    learning = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-    backbone, neck = (
-        [
-            weight
-            for name, weight in learning.items()
-            if weight.ndim == 4 and name.startswith("blocks") == inside
-        ]
+@dataclass(frozen=True)
+class Plan:
+    """How to train.
+
+    Attributes:
+        frozen: so many of the backbone's stages keep ImageNet's weights, and cost no gradient.
+        taught: learn from the teachers too. They add faces, the photos whose sets label no objects, and
+            features that the first third of each batch imitates.
+    """
+
+    steps: int = 30_000
+    batch: int = 192
+    side: int = 384
+    rate: float = 3e-3
+    backbone_rate: float = 1.5e-3
+    decay: float = 0.05
+    frozen: int = 0
+    taught: bool = True
+    save_every: int = 3_000
+
+
+PLANS = {
+    "whole": Plan(),
+    "objects": Plan(5_000, 16, 288, 1.5e-3, 3.5e-4, frozen=2, taught=False, save_every=1_000),
+}
+"""The first is for a GPU. The second takes 40 minutes on two cores."""
+
+
+class FeatureTeacher(nn.Module):
+    """DINOv2's patch tokens, one for each cell of stride 16."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.model = transformers.Dinov2Model.from_pretrained(name).eval()
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN)[:, None, None])
+        self.register_buffer("spread", torch.tensor(IMAGENET_SPREAD)[:, None, None])
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        pixels = functional.interpolate(pixels, pixels.shape[2] // 16 * 14, mode="bilinear")
+        return self.model((pixels * CONTRAST + GREY - self.mean) / self.spread).last_hidden_state[:, 1:]
+
+
+def _optimiser(network: Network, plan: Plan) -> torch.optim.Optimizer:
+    groups = [
+        {
+            "params": [
+                weight
+                for name, weight in network.named_parameters()
+                if weight.requires_grad and (name.startswith("blocks"), weight.ndim > 1) == (inside, decays)
+            ],
+            "peak": plan.backbone_rate if inside else plan.rate,
+            "weight_decay": plan.decay * decays,
+        }
         for inside in (True, False)
-    )
-    rest = [weight for weight in learning.values() if weight.ndim < 4]
-    return [
-        Muon([{"params": backbone, "lr": backbone_rate}, {"params": neck, "lr": 0.01}]),
-        torch.optim.AdamW(rest, 2e-3, (0.9, 0.99), weight_decay=0.01, fused=True),
+        for decays in (True, False)
     ]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
 
-def _batch(mosaics: Mosaics, step: int, count: int = BATCH) -> tuple[Tensor, Targets]:
-    random = np.random.default_rng(step)
-    images, objects = zip(*(mosaics.draw(random) for _ in range(count)), strict=True)
-    return torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2), make_targets(list(objects), SIDE)
-
-
-def train(
-    work: Path, name: str, steps: int, backbone_rate: float, validate_every: int, start: Path | None
-) -> None:
-    store = Store(work)
-    mosaics = Mosaics(store, [photo for photo in store.photos if not photo.held_out])
-    torch.manual_seed(0)
-    network, path = Network().to(memory_format=torch.channels_last), work / f"{name}.pt"
-    if start:
-        network.blocks[0].requires_grad_(False)  # it has settled, and takes a quarter of the time
-    if not path.exists():
-        sample = _batch(mosaics, 0, 96)[0] / 127.5 - 1
-        if start:
-            restore_into(network, start, sample)
+class Trainer:
+    def __init__(
+        self, work: Path, plan: Plan, feature_teacher: str = FEATURE_TEACHER, compiled: bool = True
+    ) -> None:
+        self.plan, self.device = plan, "cuda" if torch.cuda.is_available() else "cpu"
+        self._halved = self.device == "cuda" or torch.cpu._is_amx_tile_supported()
+        torch.backends.cudnn.benchmark = True
+        prepared: Callable = partial(torch.compile, dynamic=False, disable=not compiled)
+        store = Store(work)
+        if plan.taught:
+            photos = completed(store.photos, np.load(work / "taught.npy"))
+            self.teacher = prepared(FeatureTeacher(feature_teacher).to(self.device))
         else:
-            slim_into(network, sample)
-    average, optimisers, done = copy.deepcopy(network).eval(), _optimisers(network, backbone_rate), 0
-    parts = [network, average, *optimisers]
-    rates = [group["lr"] for optimiser in optimisers for group in optimiser.param_groups]
-    if path.exists():
-        saved = torch.load(path)
-        done = saved["step"]
-        for part, state in zip(parts, saved["states"], strict=True):
-            part.load_state_dict(state)
+            photos = [
+                replace(photo, objects=photo.objects[photo.objects[:, CLASS] != FACE])
+                for photo in store.photos
+                if PERSON in LABELLED.get(photo.source, ())
+            ]
+        self.mosaics = Mosaics(store, [p for p in photos if not p.held_out], self.device, prepared)
+        self.validation = Validation(store, self.device, {photo.source for photo in photos})
+        steps: tuple[Callable, ...] = Network.forward, loss.assign, loss.losses, loss.imitation_loss
+        self._forward, self._assign, self._losses, self._imitation = map(prepared, steps)
 
-    forward = torch.compile(lambda pixels: network(pixels / 127.5 - 1))
-    grid = torch.from_numpy(cell_centres(SIDE, SIDE)).repeat(BATCH, 1)
-    network.train().blocks[0].train(not start)
-    loader, total, started = ThreadPoolExecutor(2), torch.zeros(4), time.monotonic()
-    coming = deque(loader.submit(_batch, mosaics, done + 1 + ahead) for ahead in range(BATCHES_AHEAD))
-    for step in range(done + 1, steps + 1):
-        coming.append(loader.submit(_batch, mosaics, step + BATCHES_AHEAD))
-        pixels, targets = coming.popleft().result()
-        with torch.autocast("cpu", torch.bfloat16, HALF_PRECISION):
-            features = forward(pixels)
-        terms = losses(network, features, grid, targets)
-        terms.sum().backward()
-        total += terms.detach()
-        pace = min(step / WARM_UP, 1, (steps - step) / (DECAYING_SHARE * steps) + 0.01)
-        for group, rate in zip(
-            (g for optimiser in optimisers for g in optimiser.param_groups), rates, strict=True
-        ):
-            group["lr"] = rate * pace
-        for optimiser in optimisers:
+    def terms(self, network: Network, grid: Tensor) -> Tensor:
+        """The losses on one new batch."""
+        plan = self.plan
+        pixels, objects, complete = self.mosaics.draw(plan.batch, plan.side)
+        with torch.autocast(self.device, torch.bfloat16, self._halved):
+            outputs, features = self._forward(network, pixels, plan.batch // 3 * plan.taught)
+            with torch.no_grad():
+                taught = self.teacher(pixels[: len(features)]) if plan.taught else None
+        assigned = self._assign(outputs.detach(), grid, objects, complete, plan.side)
+        terms = self._losses(outputs, grid, objects, *assigned)
+        return (
+            torch.cat([terms, IMITATION * self._imitation(features, taught)[None]]) if plan.taught else terms
+        )
+
+    def train(self, path: Path, start: Path | None = None) -> None:
+        """`path` keeps the state. The averaged weights go beside it, and can be another run's `start`."""
+        plan = self.plan
+        torch.manual_seed(0)
+        network = load_weights(start) if start else pretrained()
+        network = network.to(self.device, memory_format=torch.channels_last).train()
+        network.blocks[: plan.frozen].requires_grad_(False).eval()
+        average, optimiser, done = copy.deepcopy(network).eval(), _optimiser(network, plan), 0
+        parts = {"network": network, "average": average, "optimiser": optimiser}
+        if path.exists():
+            saved = torch.load(path, self.device)
+            done = saved["step"]
+            for name, part in parts.items():
+                part.load_state_dict(saved[name])
+        torch.manual_seed(done)
+        grid = torch.from_numpy(loss.cell_centres(plan.side, plan.side)).to(self.device)
+        weights, started = list(network.parameters()), time.monotonic()
+        means, values = (
+            [v for v in n.state_dict().values() if v.is_floating_point()] for n in (average, network)
+        )
+        for step in range(done + 1, plan.steps + 1):
+            pace = min(step / WARM_UP, 1, (plan.steps - step) / (DECAYING_SHARE * plan.steps) + 0.01)
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * pace
+            terms = self.terms(network, grid)
+            terms.sum().backward()
+            nn.utils.clip_grad_norm_(weights, 10)
             optimiser.step()
             optimiser.zero_grad()
-        if step % AVERAGE_EVERY == 0:
-            share = min(AVERAGE_EVERY / min(AVERAGE_OVER, step / 10), 1)
-            for mean, value in zip(average.state_dict().values(), network.state_dict().values(), strict=True):
-                if mean.is_floating_point():
-                    mean.lerp_(value, share)
-        if step % SAVE_EVERY == 0 or step == steps:
-            torch.save(
-                {"step": step, "states": [part.state_dict() for part in parts]}, path.with_suffix(".new")
-            )
-            path.with_suffix(".new").replace(path)
-            line: dict[str, object] = {"step": step, "seconds": round(time.monotonic() - started)}
-            line |= {"losses": [round(float(value) / SAVE_EVERY, 3) for value in total]}
-            line |= validate(average, store) if step % validate_every == 0 or step == steps else {}
-            print(json.dumps(line), flush=True)
-            total.zero_()
+            if step % AVERAGE_EVERY == 0 or step == plan.steps:
+                torch._foreach_lerp_(means, values, min(AVERAGE_EVERY / min(AVERAGE_OVER, step / 20), 1))
+            if step % plan.save_every == 0 or step == plan.steps:
+                state = {name: part.state_dict() for name, part in parts.items()}
+                torch.save(state | {"step": step}, path.with_suffix(".new"))
+                path.with_suffix(".new").replace(path)
+                save_weights(average, path.with_suffix(".safetensors"))
+                line = {"step": step, "seconds": round(time.monotonic() - started)}
+                losses = [round(value, 3) for value in terms.tolist()]
+                print(json.dumps(line | {"losses": losses} | self.validation(average)), flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--name", default="network", help="the state is saved as WORK/NAME.pt")
-    parser.add_argument("--steps", type=int, default=22_500)
-    parser.add_argument("--start", type=Path, help="go on from the face and person models in this folder")
-    parser.add_argument("--backbone-rate", type=float, default=0.004)
-    parser.add_argument("--validate-every", type=int, default=2_000)
-    parser.add_argument("--threads", type=int, default=1)
-    options = vars(parser.parse_args())
-    torch.set_num_threads(options.pop("threads"))
-    torch.set_flush_denormal(True)  # the momentum of an unused filter gets so tiny that it slows every step
-    cv2.setNumThreads(1)
-    train(**options)
+    parser.add_argument("plan", choices=PLANS)
+    parser.add_argument("--steps", type=int)
+    parser.add_argument("--start", type=Path, help="an earlier run's weights, in place of ImageNet's")
+    options = parser.parse_args()
+    chosen = PLANS[options.plan]
+    trainer = Trainer(options.work, replace(chosen, steps=options.steps or chosen.steps))
+    trainer.train(options.work / f"{options.plan}.pt", options.start)

@@ -6,7 +6,18 @@ import numpy as np
 
 from detector.io.dataset import Dataset, LabelledImage
 from detector.learning.backgrounds import stock_backgrounds
-from detector.learning.plan import Augmentation, Bootstrap, Copies, Plan, Recipe, StagePlan
+from detector.learning.options import CARRIES
+from detector.learning.recipe import (
+    Augmentation,
+    Bootstrap,
+    Copies,
+    CropRecipe,
+    Recipe,
+    Sampling,
+    StageRecipe,
+)
+from detector.learning.templates import TemplateRecipe
+from detector.scanning.sizes import UNLIMITED
 from training.thesis_detectors import recipe
 
 SIDE = 19
@@ -15,37 +26,28 @@ HEAD = 30
 
 HEAD_IN_CROP = np.array([[1.0, 1.0, 35.0, 35.0]])
 
-STAGE = StagePlan(
-    "equalize+pixels",
-    "svm:C=0.001",
-    "polynomial:degree=2",
-    size=(SIDE, SIDE),
-    fill=HEAD / SIDE,
-    padded=False,
-    # Pixels forgive little misalignment, so only close copies are positives.
-    recipe=Recipe(0.5, Copies(0.95, 0.012, 0.03), anywhere=0.6, in_partial=0.05, positive_overlap=0.88),
-    samples=18_000,
-    rounds=1,
+CROPS = CropRecipe("equalize+pixels", (SIDE, SIDE), fill=HEAD / SIDE, padded=False, reach=2)
+STAGE = StageRecipe(
+    CROPS,
+    classifier="svm:C=0.001",
+    kernel="polynomial:degree=2",
+    candidates=20,
+    # Pixels forgive little misalignment, so only close copies are positives: those that overlap by 0.88.
+    sampling=Sampling((100_000, 100_000), Copies(0, 0, 0), (Copies(2, 0.012, 0.03),), 6, overlaps=(0.3, 1.2)),
     bootstrap=Bootstrap(rounds=8, views=260, stride=4),
     fitted=18_000,
-    rank=170,
-    reach=2,
-    carry=0.65,
-    survivors=6,
-)
-PLAN = Plan(
-    augmentation=Augmentation(rotate=9, pixels=100_000, exposure=0.7, shrink=0.1, degrade=0.1, grey=0.5),
-    template_cells=36,
-    poses=3,
-    objects=6_000,
-    template_views=1_000,
-    template_samples=6_000,
-    stage_views=7_000,
-    candidates=20,
-    stages=(STAGE,),
-    min_size=HEAD,
-    held_out=0.04,
     refit=False,
+    rank=170,
+    carries=(0.65, *CARRIES),
+    second_look=6,
+    lowest=-UNLIMITED,
+)
+RECIPE = Recipe(
+    TemplateRecipe(cells=36, poses=3, objects=6_000, views=1_000),
+    (STAGE,),
+    Augmentation(rotate=9, octaves=(-0.2, 0.2), exposure=0.7, degrade=0.1, grey=0.5),
+    folds=25,
+    min_size=HEAD,
 )
 
 
@@ -63,4 +65,4 @@ def read_set(data: Path, voc: Path) -> Dataset:
 
 
 if __name__ == "__main__":
-    recipe.run("face", read_set, PLAN)
+    recipe.run("face", read_set, RECIPE)

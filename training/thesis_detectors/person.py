@@ -6,8 +6,19 @@ from pathlib import Path
 from detector.features.maps import HaarResponses
 from detector.io.dataset import Dataset
 from detector.io.labels.reading import read_dataset
-from detector.learning.plan import Augmentation, Bootstrap, Copies, Plan, Recipe, StagePlan
+from detector.learning.options import CARRIES
+from detector.learning.recipe import (
+    Augmentation,
+    Bootstrap,
+    Copies,
+    CropRecipe,
+    Recipe,
+    Sampling,
+    StageRecipe,
+)
+from detector.learning.templates import TemplateRecipe
 from detector.scanning import boxes as geometry
+from detector.scanning.sizes import UNLIMITED
 from training.thesis_detectors import recipe
 
 HEIGHT = 96
@@ -16,40 +27,39 @@ HEIGHT = 96
 ASPECT = 0.41
 """Every box gets this width for its height, as in the Caltech protocol, since a stride widens an outline."""
 
-STAGE = StagePlan(
-    "haar:magnitude=true+normalize",
-    "svm:C=0.02",
-    "polynomial:degree=2",
-    size=(64, 128),
-    fill=(ASPECT * HEIGHT / 64, HEIGHT / 128),
-    padded=False,
-    recipe=Recipe(
-        0.55, Copies(0.55, 0.03, 0.045), Copies(0.2, 0.2, 0.3), 0.25, in_partial=0.1, positive_overlap=0.72
+STAGE = StageRecipe(
+    CropRecipe(
+        "haar:magnitude=true+normalize", (64, 128), (ASPECT * HEIGHT / 64, HEIGHT / 128), padded=False
     ),
-    samples=5_500,
-    rounds=2,
+    classifier="svm:C=0.02",
+    kernel="polynomial:degree=2",
+    candidates=700,
+    sampling=Sampling(
+        (11_000, 11_000), Copies(0, 0, 0), (Copies(3, 0.03, 0.06), Copies(1, 0.2, 0.4)), overlaps=(0.3, 0.95)
+    ),
     bootstrap=Bootstrap(rounds=5, views=120, stride=12),
     fitted=9_000,
-    rank=300,
-    carry=0.0,
-    survivors=30,
-)
-PLAN = Plan(
-    augmentation=Augmentation(rotate=4, pixels=200_000, exposure=1, shrink=0.1, degrade=0.1, grey=0.1),
-    feature_map=HaarResponses(support=32),
-    template_select=48,
-    template_cells=ASPECT * HEIGHT**2 / 16,
-    template_margin=0,
-    poses=1,
-    objects=1_200,
-    template_views=800,
-    template_samples=3_000,
-    stage_views=1_100,
-    candidates=700,
-    stages=(STAGE,),
-    min_size=HEIGHT,
-    held_out=0.1,
     refit=False,
+    rank=300,
+    carries=tuple(sorted(CARRIES)),
+    second_look=30,
+    lowest=-UNLIMITED,
+)
+RECIPE = Recipe(
+    TemplateRecipe(
+        HaarResponses(support=32),
+        select=48,
+        cells=ASPECT * HEIGHT**2 / 16,
+        margin=0,
+        poses=1,
+        objects=1_200,
+        views=800,
+        samples=3_000,
+    ),
+    (STAGE,),
+    Augmentation(rotate=4, octaves=(-0.2, 0.2), degrade=0.1, grey=0.1),
+    folds=10,
+    min_size=HEIGHT,
 )
 
 
@@ -63,4 +73,4 @@ def read_set(data: Path, voc: Path) -> Dataset:
 
 
 if __name__ == "__main__":
-    recipe.run("person", read_set, PLAN)
+    recipe.run("person", read_set, RECIPE)

@@ -8,8 +8,8 @@ from pathlib import Path
 from detector.cli.progress import terminal_progress
 from detector.io.dataset import Dataset, LabelledImage
 from detector.io.files import find_images
-from detector.learning.plan import Plan
-from detector.learning.trainer import train_to_plan
+from detector.learning.recipe import Recipe
+from detector.learning.trainer import train_to_recipe
 
 ReadSet = Callable[[Path, Path], Dataset]
 
@@ -25,7 +25,7 @@ def photos_without_people(voc: Path) -> list[LabelledImage]:
     return [LabelledImage(path, path.name, background=True) for path in paths]
 
 
-def run(label: str, read_set: ReadSet, plan: Plan) -> None:
+def run(label: str, read_set: ReadSet, recipe: Recipe) -> None:
     parser = argparse.ArgumentParser(description=f"Train the model thesis-{label}.")
     parser.add_argument("data", type=Path, help="the folder of public sets; see data/SOURCES.md")
     parser.add_argument("voc", type=Path, help="the folder VOC2007, for more photos with nobody in them")
@@ -36,6 +36,6 @@ def run(label: str, read_set: ReadSet, plan: Plan) -> None:
     logging.getLogger("detector.learning").setLevel(logging.INFO)  # the false alarms of each round
     dataset = read_set(arguments.data, arguments.voc)
     with terminal_progress() as progress:
-        model = train_to_plan(dataset, [label], plan, jobs=arguments.jobs, progress=progress)
+        model = train_to_recipe(dataset, [label], recipe, jobs=arguments.jobs, progress=progress)
     model.save(arguments.out)
     print(model.training["held_out"])

@@ -1,0 +1,191 @@
+"""Every step of the shipped models' recipe, on generated photos and with tiny random teachers."""
+
+import json
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+import safetensors.torch  # noqa: E402
+
+from detector.features.learned import NetworkMap  # noqa: E402
+from detector.io import model_file  # noqa: E402
+from detector.learning.recipe import Sampling  # noqa: E402
+from detector.model import load  # noqa: E402
+from training import shipped_models  # noqa: E402
+from training.learned_map import loss, network, object_teacher, photos, quantise, store, train  # noqa: E402
+from training.learned_map.mosaics import Mosaics  # noqa: E402
+
+BOX = (40, 20, 80, 76)
+XML = """<annotation><object><name>{}</name><bndbox>
+<xmin>40</xmin><ymin>20</ymin><xmax>80</xmax><ymax>76</ymax></bndbox></object></annotation>"""
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if content is None:  # a white box on black
+        image = np.zeros((96, 128, 3), np.uint8)
+        image[20:76, 40:80] = 255
+        cv2.imwrite(str(path), image)
+    else:
+        path.write_text(content)
+
+
+def names(prefix):
+    """Four that are held out, and two that are not."""
+    stems = [f"{prefix}{number:011}" for number in range(200)]
+    held_out = [stem for stem in stems if photos.Photo(photos.Path(stem), "voc", None).held_out]
+    return held_out[:4] + sorted(set(stems) - set(held_out))[:2]
+
+
+def write_face_teacher(path):
+    """SCRFD's outputs, with no face anywhere."""
+    helper, kind, nodes, outputs = onnx.helper, onnx.TensorProto.FLOAT, [], []
+    for index, width in enumerate(np.repeat([1, 4, 10], 3)):
+        zeros = onnx.numpy_helper.from_array(np.zeros((1, 8, width), np.float32))
+        nodes.append(helper.make_node("Constant", [], [f"out{index}"], value=zeros))
+        outputs.append(helper.make_tensor_value_info(f"out{index}", kind, None))
+    graph = helper.make_graph(
+        nodes, "scrfd", [helper.make_tensor_value_info("images", kind, [1, 3, 8, 8])], outputs
+    )
+    path.parent.mkdir()
+    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)
+
+
+def write_backbone(path):
+    weights = {f"blocks.{name}": value for name, value in network.Network().blocks.state_dict().items()}
+    weights |= {f"bn1.{name}": value for name, value in torch.nn.BatchNorm2d(32).state_dict().items()}
+    weights["conv_stem.weight"] = torch.randn(32, 3, 3, 3)
+    safetensors.torch.save_file(weights, path)
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    """It serves as RAW, DATA and WORK."""
+    folder = tmp_path_factory.mktemp("recipe")
+    for stem in names("1"):
+        write(folder / f"voc/VOC2007/JPEGImages/{stem}.jpg", None)
+        write(folder / f"voc/VOC2007/Annotations/{stem}.xml", XML.format("person"))
+    for stem in names("2"):
+        write(folder / f"cocoval/coco/images/val/{stem}.jpg", None)
+        write(folder / f"cocolabels/coco/labels/val/{stem}.txt", "16 0.46875 0.5 0.3125 0.58333")
+    for stem in names("3"):
+        write(folder / f"wider/data/WIDER_train/images/a/{stem}.jpg", None)
+        write(folder / f"widerlabels/WIDER_train_annotations/{stem}.xml", XML.format("face"))
+    for name, label in (("inria-person", "person"), ("face-scenes", "face")):
+        write(folder / name / f"train/{label}.jpg", None)
+        coco = {
+            "images": [{"id": 1, "file_name": f"{label}.jpg"}],
+            "annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [40, 20, 40, 56]}],
+            "categories": [{"id": 1, "name": label}],
+        }
+        write(folder / name / "train/annotations.json", json.dumps(coco))
+    write_face_teacher(folder / "teachers/scrfd_2.5g_kps.onnx")
+    threads = cv2.getNumThreads()
+    store.main(folder, folder, folder)
+    cv2.setNumThreads(threads)
+    torch.set_num_threads(1)
+    return folder
+
+
+def test_a_mosaics_boxes_lie_on_its_objects(work):
+    packed = store.Store(work)
+    assert len(packed.photos) == 19
+    np.testing.assert_allclose([photo.objects[0, :4] for photo in packed.photos], [BOX] * 19, atol=1)
+    torch.manual_seed(0)
+    pixels, objects, _ = Mosaics(packed, packed.photos, "cpu").draw(24, 128)
+    inside, outside = [], []
+    for image, rows in zip(pixels.mean(1).numpy(), objects.numpy(), strict=True):
+        boxed = np.zeros(image.shape, bool)
+        for left, top, right, bottom in rows[rows[:, photos.CLASS] >= 0, :4].round().astype(int):
+            boxed[top:bottom, left:right] = True
+        inside.append(image[boxed] > 0.6)
+        outside.append(image[~boxed] > 0.6)
+    assert np.concatenate(inside).mean() > 0.7 and np.concatenate(outside).mean() < 0.05
+
+
+def test_outputs_that_give_the_objects_box_have_no_box_loss():
+    grid = torch.from_numpy(loss.cell_centres(128, 128))
+    objects = torch.from_numpy(photos.object_rows([BOX], 16))[None]
+    outputs = torch.full((1, len(grid), network.OUTPUTS), -20.0)
+    reach = torch.cat([grid[:, :2] - objects[0, :, :2], objects[0, :, 2:4] - grid[:, :2]], 1)
+    outputs[0, :, network.OBJECT_BOX] = reach / grid[:, 2:] / network.DISTANCE_UNIT
+    assigned = loss.assign(outputs, grid, objects, torch.tensor([True]), 128)
+    missed = loss.losses(outputs, grid, objects, *assigned)
+    outputs[..., network.SCORES][assigned[2] > 0] = 20
+    assert missed[0] > 1 and loss.losses(outputs, grid, objects, *assigned).max() < 1e-3
+
+
+@pytest.mark.parametrize(("size", "stride"), [(5, 1), (5, 2), (3, 2)])
+def test_the_quick_depthwise_gradients_are_torchs(size, stride):
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((2, 4, 8, 10), (4, 1, size, size))]
+    outputs = network._Depthwise.apply(*inputs, stride), torch.conv2d(*inputs, None, stride, size // 2, 1, 4)
+    quick, plain = (torch.autograd.grad(output.square().sum(), inputs) for output in outputs)
+    torch.testing.assert_close(quick, plain, atol=1e-3, rtol=1e-4)
+
+
+def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkeypatch, capsys):
+    torch.manual_seed(0)
+    tiny = {
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+        "d_model": 32,
+        "encoder_ffn_dim": 8,
+        "decoder_ffn_dim": 8,
+    }
+    backbone = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8] * 4, depths=[1] * 4)
+    labels = dict(enumerate(photos.NAMES))
+    config = transformers.DetrConfig(backbone_config=backbone, id2label=labels, **tiny)
+    config.label2id = {name: index for index, name in labels.items()}
+    transformers.DetrForObjectDetection(config).save_pretrained(work / "detr")
+    transformers.Dinov2Model(
+        transformers.Dinov2Config(hidden_size=384, num_hidden_layers=1, num_attention_heads=2, mlp_ratio=1)
+    ).save_pretrained(work / "dinov2")
+    write_backbone(work / "backbone.safetensors")
+    monkeypatch.setattr(network, "hf_hub_download", lambda *_: work / "backbone.safetensors")
+    monkeypatch.setattr(object_teacher, "SHAPES", object_teacher.SHAPES // 8)
+
+    np.save(work / "taught.npy", object_teacher.teach(store.Store(work), work / "detr"))
+    for name, steps, start in (
+        ("objects", 4, None),
+        ("whole", 10, "objects.safetensors"),
+        ("whole", 20, None),
+    ):
+        plan = replace(train.PLANS[name], steps=steps, batch=3, side=64)
+        trainer = train.Trainer(work, plan, work / "dinov2", compiled=False)
+        trainer.train(work / f"{name}.pt", start and work / start)  # the last run resumes
+    assert [json.loads(line)["step"] for line in capsys.readouterr().out.splitlines()] == [4, 10, 20]
+
+    monkeypatch.setattr(shipped_models, "STAGE", replace(shipped_models.STAGE, sampling=Sampling((300, 300))))
+    monkeypatch.setattr(shipped_models, "WEAK_AP", 2)  # so little training leaves no class to prefer
+    monkeypatch.setattr(model_file, "shipped_path", lambda name: work / f"{name}.safetensors")
+    quantise.main(work, work / "objects.safetensors", images=2)
+    assert model_file.read_record(work / "everyday-map.safetensors")["object_scorers"].shape == (129, 80)
+    quantise.main(work, work / "whole.safetensors", images=4)
+    maps = model_file.read_record(work / "map.safetensors")
+    general = NetworkMap.from_record(model_file.read_record(work / "general-map.safetensors")["map"])
+    assert general.strides == (8, 16, 32)
+    trained, image = (
+        network.load_weights(work / "whole.safetensors"),
+        store.Store(work).image(store.Store(work).photos[0]),
+    )
+    pixels = (torch.from_numpy(image).permute(2, 0, 1)[None] - 128.0) / 64
+    exact = trained(pixels)[0][0, :, network.OBJECT_BOX].detach().numpy() * network.DISTANCE_UNIT
+    cells = np.vstack([grid.reshape(-1, 128) for grid in NetworkMap.from_record(maps["map"]).grids(image)])
+    distances = cells @ maps["object_geometry"][:-1] + maps["object_geometry"][-1]
+    assert min(np.corrcoef(*pair)[0, 1] for pair in zip(distances.T, exact.T, strict=True)) > 0.9
+
+    shipped_models.main(work, work, stages=True)
+    models = {name: load(work / f"{name}.safetensors") for name in shipped_models.DESIGNS}
+    assert {name: len(model.labels) for name, model in models.items()} == {
+        "person": 1,
+        "face": 1,
+        "everyday": 80,
+    }
+    assert models["everyday"].training["held_out"]["dog"]["objects"] == 4
