@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,9 +36,9 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s, {self.cpu_seconds:.2f} s of CPU, {self.megabytes:.0f} MB"
 
 
-def measure(*arguments: object) -> Cost:
+def measure(*arguments: object, command: Sequence[str] = DETECT) -> Cost:
     run = subprocess.run(
-        [sys.executable, "-c", _METER, *DETECT, *map(str, arguments)], capture_output=True, text=True
+        [sys.executable, "-c", _METER, *command, *map(str, arguments)], capture_output=True, text=True
     )
     if run.returncode:
         raise SystemExit(run.stderr)

@@ -18,7 +18,16 @@ NAMES = ["pixels", "pca", "haar", "fisher"]
 def main(data: Path) -> None:
     faces, features = data / "cbcl-faces", ",".join([*NAMES, *(f"equalize+{name}" for name in NAMES)])
     command = [sys.executable, str(Path(__file__).parents[1] / "app.py"), "compare", str(faces / "train.npz")]
-    command += ["--test", str(faces / "test.npz"), "--features", features, "--jobs", "2"]
+    command += [
+        "--test",
+        str(faces / "test.npz"),
+        "--features",
+        features,
+        "--classifier",
+        "svm",
+        "--jobs",
+        "2",
+    ]
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         subprocess.run([*command, "--report", folder], check=True)

@@ -1,13 +1,15 @@
 """Runs one peer for benchmarks.peers, in a Python that need not have this project.
 
 Arguments: the peer's name, the least object height, a network's ONNX file. Standard input lists image
-paths. Standard output gets one JSON object: the mean milliseconds, and rows of box edges and score.
+paths. Standard output gets one JSON object: the mean milliseconds, and rows of box edges, score and
+COCO's class number.
 """
 
 import json
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import cv2 as opencv
@@ -17,9 +19,10 @@ cv2: Any = opencv  # the type checker knows OpenCV 5, which has no cascades and 
 Finder = Callable[[np.ndarray], np.ndarray]
 
 
-def _rows(xywh: Any, scores: Any, zoom: float = 1.0) -> np.ndarray:
+def _rows(xywh: Any, scores: Any, zoom: float = 1.0, kinds: Any = 0) -> np.ndarray:
     boxes = np.array(xywh, float).reshape(-1, 4) / zoom
-    return np.column_stack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:], np.ravel(scores)])
+    kinds = np.broadcast_to(kinds, len(boxes))
+    return np.column_stack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:], np.ravel(scores), kinds])
 
 
 def _zoomed(image: np.ndarray, zoom: float) -> np.ndarray:
@@ -76,7 +79,7 @@ def yunet(_: int, weights: str) -> Finder:
     def find(bgr: np.ndarray) -> np.ndarray:
         network.setInputSize((bgr.shape[1], bgr.shape[0]))
         faces = network.detect(bgr)[1]
-        return np.zeros((0, 5)) if faces is None else _rows(faces[:, :4], faces[:, 14])
+        return _rows((), ()) if faces is None else _rows(faces[:, :4], faces[:, 14])
 
     return find
 
@@ -91,10 +94,12 @@ def _network(weights: str) -> Callable[[np.ndarray], np.ndarray]:
     return lambda planes: session.run(None, {name: planes})[0][0]
 
 
-def _suppressed(centres: np.ndarray, sizes: np.ndarray, scores: np.ndarray, overlap: float) -> np.ndarray:
-    boxes = np.hstack([centres - sizes / 2, sizes])
-    kept = np.array(cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), 0, overlap), int).ravel()
-    return _rows(boxes[kept], scores[kept])
+def _suppressed(
+    centres: np.ndarray, sizes: np.ndarray, scores: np.ndarray, overlap: float, kinds: Any = 0
+) -> np.ndarray:
+    boxes, kinds = np.hstack([centres - sizes / 2, sizes]), np.broadcast_to(kinds, len(scores))
+    kept = cv2.dnn.NMSBoxesBatched(boxes.tolist(), scores.tolist(), kinds.tolist(), 0, overlap)
+    return _rows(boxes, scores, kinds=kinds)[np.array(kept, int).ravel()]
 
 
 def fastestdet(_: int, weights: str) -> Finder:
@@ -112,8 +117,8 @@ def fastestdet(_: int, weights: str) -> Finder:
     return find
 
 
-def yolox_nano(_: int, weights: str) -> Finder:
-    """Its people, on the image fitted into 416×416."""
+def yolox_nano(_: int, weights: str, classes: int = 1) -> Finder:
+    """Its first so many classes, of which people come first, on the image fitted into 416×416."""
     run, strides = _network(weights), (8, 16, 32)
     places = np.vstack([np.indices((416 // s, 416 // s))[::-1].reshape(2, -1).T for s in strides])
     steps = np.repeat(strides, [(416 // s) ** 2 for s in strides])[:, None]
@@ -125,26 +130,28 @@ def yolox_nano(_: int, weights: str) -> Finder:
         cells = run(
             cv2.dnn.blobFromImage(cv2.copyMakeBorder(small, *filling, cv2.BORDER_CONSTANT, value=(114,) * 3))
         )
-        scores = cells[:, 4] * cells[:, 5]
-        likely = scores > 0.01
+        scores = cells[:, 4:5] * cells[:, 5 : 5 + classes]
+        likely, kinds = np.nonzero(scores > 0.01)
         unit = steps[likely] / zoom
         return _suppressed(
             (cells[likely, :2] + places[likely]) * unit,
             np.exp(cells[likely, 2:4]) * unit,
-            scores[likely],
+            scores[likely, kinds],
             0.5,
+            kinds,
         )
 
     return find
 
 
-PEERS = {
+PEERS: dict[str, Callable[[int, str], Finder]] = {
     "OpenCV Haar": haar,
     "OpenCV HOG": hog,
     "dlib": dlib_hog,
     "YuNet": yunet,
     "FastestDet": fastestdet,
     "YOLOX-nano": yolox_nano,
+    "YOLOX-nano, 80 classes": partial(yolox_nano, classes=80),
 }
 
 

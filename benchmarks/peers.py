@@ -25,12 +25,14 @@ from detector.io.dataset import LabelledImage
 from detector.io.labels.reading import read_dataset
 from detector.model import load
 from detector.scanning import boxes as geometry
+from training.learned_map.photos import NAMES
 
 US = "kernel-detector"
 NETWORKS = {"YuNet": "yunet_n_640_640.onnx", "FastestDet": "FastestDet.onnx", "YOLOX-nano": "yolox_nano.onnx"}
+NETWORKS["YOLOX-nano, 80 classes"] = NETWORKS["YOLOX-nano"]
 FACE_PEERS = ("YuNet", "OpenCV Haar", "dlib")
 PEDESTRIAN_PEERS = ("FastestDet", "YOLOX-nano", "OpenCV HOG")
-HEADLINES = ("voc-people", "wider-easy", "wider-hard", "face-scenes")
+HEADLINES = ("voc-objects", "voc-people", "wider-easy", "wider-hard", "face-scenes")
 Row = dict[str, Any]
 
 
@@ -48,6 +50,7 @@ class Trial(NamedTuple):
 
 
 TRIALS = (
+    Trial(("voc-objects",), "everyday", None, ("YOLOX-nano, 80 classes",), fitted=()),
     Trial(("voc-people",), "person", None, ("FastestDet", "YOLOX-nano"), fitted=()),
     Trial(("wider-easy", "wider-medium", "wider-hard"), "face", 10, ("YuNet",), every=5),
     Trial(("face-scenes",), "face", 30, FACE_PEERS),
@@ -86,7 +89,7 @@ def run_peer(
         env=os.environ | one_thread,
     )
     result = json.loads(output)
-    return [np.array(rows).reshape(-1, 5) for rows in result["found"]], result["ms"]
+    return [np.array(rows).reshape(-1, 6) for rows in result["found"]], result["ms"]
 
 
 def measure(trial: Trial, options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
@@ -98,27 +101,30 @@ def measure(trial: Trial, options: argparse.Namespace, scratch: Path) -> Iterato
         sets = [
             [turned(image, trial.degrees, scratch / f"{index}.bmp") for index, image in enumerate(sets[0])]
         ]
-    runs = {US: scoring.detect_all(load(trial.model), sets[0], trial.min_size)}
+    model = load(trial.model)
+    runs = {US: scoring.detect_all(model, sets[0], trial.min_size)}
     for peer in trial.peers:
         if options.weights if peer in NETWORKS else options.peer_python:
             runs[peer] = run_peer(peer, sets[0], trial.min_size, options)
     for folder, images in zip(trial.folders, sets, strict=True):
         for name, (found, milliseconds) in runs.items():
             fitted = ("ours" if name == US else "peers") in trial.fitted
-            matches = (scoring.fitted_matches if fitted else scoring.matches_of)(
-                found, images, trial.pedestrians
-            )
-            curve = Curve(matches)
+            if len(model.labels) > 1:
+                by_class = scoring.matches_by_class(found, images, model.labels if name == US else NAMES)
+            else:
+                judge = scoring.fitted_matches if fitted else scoring.matches_of
+                by_class = [judge(found, images, trial.pedestrians)]
+            curves = list(map(Curve, by_class))
             row = {
                 "set": f"{folder}, turned {trial.degrees}°" if trial.degrees else folder,
-                "detector": name,
-                "ap": curve.average_precision(),
-                "miss": curve.log_average_miss_rate(),
+                "detector": name.partition(",")[0],
+                "ap": np.mean([curve.average_precision() for curve in curves]),
+                "miss": np.mean([curve.log_average_miss_rate() for curve in curves]),
                 "ms": milliseconds,
                 "times": milliseconds / runs[US][1],
             }
             if name == US:
-                row["calibration_error"] = scoring.calibration_error(matches)
+                row["calibration_error"] = scoring.calibration_error([m for own in by_class for m in own])
             print(json.dumps(row), file=sys.stderr, flush=True)
             yield row
 
@@ -149,16 +155,18 @@ def headlines(rows: list[Row]) -> str:
 
 
 def plot(rows: list[Row], path: Path) -> None:
-    figure = Figure(figsize=(11, 3.1), layout="constrained")
+    figure = Figure(figsize=(13, 3.1), layout="constrained")
     for axes, name in zip(figure.subplots(1, len(HEADLINES)), HEADLINES, strict=True):
-        for row in (row for row in rows if row["set"] == name):
+        shown = [row for row in rows if row["set"] == name]
+        best = max(row["ap"] for row in shown)
+        for row in shown:
             colour, point = "#c2410c" if row["detector"] == US else "#475569", (row["ms"], row["ap"])
             axes.plot(*point, "o", color=colour)
-            offset = (0, -13 if row["detector"] == US else 6)
+            offset = (0, -13 if row["ap"] < best else 6)  # so that neighbours' names do not meet
             axes.annotate(
                 row["detector"], point, offset, textcoords="offset points", ha="center", color=colour
             )
-        axes.set(title=name, xscale="log", xlim=(1, 400), xlabel="ms an image", ylim=(0.6, 1.04))
+        axes.set(title=name, xscale="log", xlim=(1, 400), xlabel="ms an image", ylim=(0.5, 1.04))
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("AP")
     figure.savefig(path, dpi=110)
@@ -167,7 +175,9 @@ def plot(rows: list[Row], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--weights", type=Path, help=f"a folder with {', '.join(NETWORKS.values())}")
+    parser.add_argument(
+        "--weights", type=Path, help=f"a folder with {', '.join(dict.fromkeys(NETWORKS.values()))}"
+    )
     parser.add_argument("--peer-python", help="a Python with OpenCV 4 and dlib")
     parser.add_argument("--write", action="store_true", help="rewrite the tables and the plot in the docs")
     options = parser.parse_args()

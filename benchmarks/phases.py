@@ -16,13 +16,13 @@ from detector.base.cores import use_cores
 from detector.features.learned import NetworkMap
 from detector.io.labels.reading import read_dataset
 from detector.model import Detector, load
-from detector.scanning.joint import scan
+from detector.scanning.proposers.cells import CellProposer
+from detector.scanning.suppression import Suppression
 
 PHASES = {
     "the learned map": (NetworkMap, "grids"),
-    "the linear stage": (scan, "propose"),
-    "pooling, the kernel machine and box regression": (scan, "_score_proposals"),
-    "suppression": (scan, "settle"),
+    "the linear stage": (CellProposer, "candidates"),
+    "suppression": (Suppression, "__call__"),
 }
 RUNS = (("face", "face-scenes", 30), ("person", "voc-people", None))
 

@@ -1,7 +1,8 @@
-"""The benchmarks' figures for detections given as rows of box edges and score."""
+"""The benchmarks' figures for detections given as rows of box edges, score and class number."""
 
 import itertools
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def detect_all(
         pixels, start = image.read(), time.perf_counter()
         found = model.detect(pixels, 0, min_size)
         seconds += time.perf_counter() - start
-        rows.append(np.column_stack([found.xyxy, found.scores]))
+        rows.append(np.column_stack([found.xyxy, found.scores, found.class_ids]))
     return rows, 1000 * seconds / len(images)
 
 
@@ -49,6 +50,19 @@ def matches_of(
         )
         for rows, image in zip(found, images, strict=True)
     ]
+
+
+def matches_by_class(
+    found: list[np.ndarray], images: list[LabelledImage], labels: Sequence[str]
+) -> list[list[Matches]]:
+    """For each class that the images show. `labels` names the class numbers."""
+
+    def judge(rows: np.ndarray, image: LabelledImage, label: str) -> Matches:
+        own = rows[rows[:, 5] == (labels.index(label) if label in labels else -1)]
+        return match(own[:, :4], own[:, 4], image.objects(label), image.ignored_boxes(label))
+
+    shown = sorted({str(label) for image in images for label in image.labels})
+    return [[judge(*pair, label) for pair in zip(found, images, strict=True)] for label in shown]
 
 
 def fitted_matches(found: list[np.ndarray], images: list[LabelledImage], people: bool) -> list[Matches]:

@@ -13,13 +13,11 @@ from pathlib import Path
 from benchmarks import pages
 from benchmarks.thesis_detector import FALSE_POSITIVES, FIGURES, read_test_set, scan
 from detector.base.cores import use_cores
-from detector.base.progress import silent
 from detector.evaluation.curves import Curve
 from detector.io.dataset import Dataset
-from detector.learning.cascades import CascadeLearner
-from detector.learning.scenes import scenes_of
+from detector.learning.learner import Draft, Learner
+from detector.learning.trainer import prepare
 from detector.model import Detector, load
-from detector.scanning.component import Component
 from training.thesis_detectors import face, recipe
 
 REPRESENTATIONS = {  # with the thesis's kernel for each
@@ -28,9 +26,16 @@ REPRESENTATIONS = {  # with the thesis's kernel for each
     "Haar": ("equalize+haar", "polynomial:degree=2"),
     "Fisher": ("equalize+fisher", "linear"),
 }
-CLASSIFIERS = {"SVM": "svm", "VCC": "vcc:members=30:subsample=0.1", "ACC": "acc:members=30:subsample=0.1"}
-STAGE = dataclasses.replace(face.STAGE, samples=7_000, bootstrap=None, fitted=6_000, rank=None, carry=0.0)
-PLAN = dataclasses.replace(face.PLAN, objects=1_100, stage_views=1_400, held_out=0.0, stages=(STAGE,))
+CLASSIFIERS = {
+    "SVM": "svm",
+    "VCC": "vcc:machine=svm:members=30:subsample=0.1",
+    "ACC": "acc:machine=svm:members=30:subsample=0.1",
+}
+SAMPLING = dataclasses.replace(face.STAGE.sampling, samples=(22_000, 22_000))
+STAGE = dataclasses.replace(
+    face.STAGE, candidates=None, sampling=SAMPLING, bootstrap=None, fitted=6_000, rank=None, carries=(0.0,)
+)
+RECIPE = dataclasses.replace(face.RECIPE, stages=(STAGE,), folds=1)
 
 
 def main() -> None:
@@ -40,17 +45,17 @@ def main() -> None:
     options, rows = parser.parse_args(), []
     data = options.data
     dataset = Dataset(face.read_faces(data)[::6] + recipe.backgrounds(data / "non-face-scenes"))
-    learner = CascadeLearner("face", scenes_of(dataset, "face", False, []), PLAN, 0, silent, [])
+    learner = Learner(prepare(dataset, ["face"]).scenes, ["face"], RECIPE)
     (shipped,) = load("thesis-face")._components
-    assert isinstance(shipped, Component)
-    templates = dataclasses.replace(shipped, stages=())
+    templates = Draft(dataclasses.replace(shipped, stages=()))
     images = read_test_set(data, "cmu-mit-faces")
     for name, kind in itertools.product(REPRESENTATIONS, CLASSIFIERS):
         features, kernel = REPRESENTATIONS[name]
-        stage = dataclasses.replace(STAGE, features=features, classifier=CLASSIFIERS[kind], kernel=kernel)
+        crops = dataclasses.replace(face.CROPS, features=features)
+        stage = dataclasses.replace(STAGE, features=crops, classifier=CLASSIFIERS[kind], kernel=kernel)
         start = time.process_time()
         with use_cores(1):
-            component, _ = learner.learn_stages(templates, (stage,))
+            component = learner.stage(templates, stage).component
         seconds = time.process_time() - start
         matches, milliseconds = scan(Detector([component]), images)
         curve = Curve(matches)

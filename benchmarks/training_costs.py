@@ -41,7 +41,6 @@ def main() -> None:
     options, rows = parser.parse_args(), list[tuple]()
     source, test = (options.data / "bccd" / part / "annotations.json" for part in ("train", "test"))
     cases = {
-        "20 images": (20, 0),
         "200 images": (200, 0),
         "20 images, 1 class": (20, 1),
         "20 images, 20 classes": (20, 20),
@@ -56,22 +55,10 @@ def main() -> None:
             arguments = [str(with_classes(labels, count)), "--map=learned"] if count else [str(labels)]
             cost = classes.train([*arguments, f"--out={out}"])
             model = detector.load(out)
-        precision = (
-            "" if count else f"{np.mean([own['ap'] for own in classes.score(model, test).values()]):.3f}"
-        )
-        rows.append(
-            (name, cost["seconds"], cost["peak_gb"], classes.detection_milliseconds(model, test), precision)
-        )
-    rows.append(
-        (
-            "25 images, after 20 in the same process",
-            f"{seconds_to_retrain(read_dataset(source)):.1f}",
-            "",
-            "",
-            "",
-        )
-    )
-    table = pages.table(("bccd", "seconds to train", "GB", "ms to detect", "mean AP"), rows)
+        rows.append((name, cost["seconds"], cost["peak_gb"], classes.detection_milliseconds(model, test)))
+    again = seconds_to_retrain(read_dataset(source))
+    rows.append(("25 images, after 20 in the same process", f"{again:.1f}", "", ""))
+    table = pages.table(("bccd", "seconds to train", "GB", "ms to detect"), rows)
     pages.publish("docs/training.md", "benchmarks.training_costs", table, options.write)
 
 

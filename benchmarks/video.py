@@ -1,12 +1,14 @@
 """Tracking, hiding and speed on TUD-Campus: python -m benchmarks.video DATA [tracks] [blur] [speed] [hour]
 
 Without a choice, the first three run. `hour` measures memory, and takes about a quarter of an hour.
+For the row of ByteTrack on the same detections: pip install --no-deps trackers
 """
 
 import json
 import sys
 import tempfile
 from collections import defaultdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,12 @@ import motmetrics
 import numpy as np
 from numpy.polynomial import Polynomial
 
+import detector
 from benchmarks import pages
 from benchmarks.command import measure, warm_up
 from detector.io.video import open_video
 from detector.scanning.boxes import iou
+from detector.tracking.association import WEAK_SHARE
 
 TRACKING = ("--model", "person", "--track", "--jobs", 2)
 HEAD_HEIGHT = 0.13  # of a standing person's
@@ -27,17 +31,47 @@ BLACK = 12
 
 def tracks(clip: Path, folder: Path) -> None:
     measure(clip, *TRACKING, "--out", folder / "tracks.txt")
-    found = np.loadtxt(folder / "tracks.txt", delimiter=",", ndmin=2)
-    scorer = motmetrics.MOTAccumulator(auto_id=True)
-    truth = _people(clip)
-    for frame, people in truth.items():
-        rows = found[found[:, 0] == frame + 1]
-        boxes = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]]) - 1
+    rows = np.loadtxt(folder / "tracks.txt", delimiter=",", ndmin=2)
+    frames = (rows[rows[:, 0] == frame + 1] for frame in _people(clip))
+    _score(
+        "ours",
+        clip,
+        [(each[:, 1], np.hstack([each[:, 2:4], each[:, 2:4] + each[:, 4:6]]) - 1) for each in frames],
+    )
+    if not find_spec("trackers"):
+        return
+    import trackers
+
+    model = detector.load("person")
+    least = model.thresholds["person"]
+    with open_video(str(clip)) as video:
+        theirs = trackers.ByteTrackTracker(
+            frame_rate=float(video.rate), track_activation_threshold=least, high_conf_det_threshold=least
+        )
+        found = (model.detect(frame.picture.pixels, WEAK_SHARE * least) for frame in video.frames())
+        tracked: list[Any] = [theirs.update(each.to_supervision()) for each in found]
+    _score(
+        "ByteTrack",
+        clip,
+        [(each.tracker_id[each.tracker_id >= 0], each.xyxy[each.tracker_id >= 0]) for each in tracked],
+    )
+
+
+def _score(name: str, clip: Path, frames: list[tuple[np.ndarray, np.ndarray]]) -> None:
+    """Each frame's ids and boxes."""
+    scorer, truth = motmetrics.MOTAccumulator(auto_id=True), _people(clip)
+    for people, (ids, boxes) in zip(truth.values(), frames, strict=True):
         distances = 1 - iou(np.array(list(people.values())), boxes)
-        scorer.update(list(people), rows[:, 1].astype(int), np.where(distances > 0.5, np.nan, distances))
+        scorer.update(list(people), ids.astype(int), np.where(distances > 0.5, np.nan, distances))
     scores = motmetrics.metrics.create().compute(scorer, metrics=["idf1", "mota", "num_switches"]).iloc[0]
-    print(f"IDF1 {scores.idf1:.3f}, MOTA {scores.mota:.3f}, {scores.num_switches:.0f} id switches")
-    print(f"{len(set(found[:, 1]))} people counted, of {len(set().union(*truth.values()))}")
+    counted, people_in_all = (
+        len({number for ids, _ in frames for number in ids}),
+        len(set().union(*truth.values())),
+    )
+    print(
+        f"{name}: IDF1 {scores.idf1:.3f}, MOTA {scores.mota:.3f}, {scores.num_switches:.0f} id switches, "
+        f"{counted} people counted of {people_in_all}"
+    )
 
 
 def blur(clip: Path, folder: Path) -> None:
@@ -110,7 +144,7 @@ def _face_places(
     offsets = [
         offset
         for frame, head in heads.items()
-        for x, y, width, height in (found["box"] for found in lines[frame]["detections"])
+        for x, y, width, height in (found["box"] for found in lines[frame]["detections"] if found["score"])
         if np.linalg.norm(offset := np.array([x + width / 2, y + height / 2]) - head) < 0.75 * side
         and is_in_view(frame, head + offset)
         and height < 2 * side

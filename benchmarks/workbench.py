@@ -68,9 +68,11 @@ def report(what: str, times: list[float]) -> None:
     print(f"{what}: median {statistics.median(times):.3f} s, slowest {max(times):.3f} s, of {len(times)}")
 
 
-def measure(page: Page, address: str, folder: Path) -> None:
-    opening = seconds(page, partial(page.goto, f"{address}#label"), SHOWS_THUMBNAILS, "00000.jpg")
-    print(f"opening the page, to a screen of thumbnails: {opening:.2f} s")
+def measure(page: Page, address: str, folder: Path, start: float) -> None:
+    seconds(page, partial(page.goto, f"{address}#label"), SHOWS_THUMBNAILS, "00000.jpg")
+    print(f"from the command to a screen of thumbnails: {time.perf_counter() - start:.2f} s")
+    page.wait_for_selector(".box.own")
+    print(f"from the command to all {IMAGES:,} images' labels: {time.perf_counter() - start:.2f} s")
     to_end = partial(page.eval_on_selector, "#scroller", "node => node.scrollTop = node.scrollHeight")
     jumping = seconds(page, to_end, SHOWS_THUMBNAILS, f"{IMAGES - 1:05}.jpg")
     print(f"jumping to the last thumbnails: {jumping:.2f} s")
@@ -101,8 +103,7 @@ def main() -> None:
             try:
                 said = server.stderr.readline() if server.stderr else ""
                 address = re.search(r"http://\S+", said) or sys.exit(said)
-                print(f"starting on {IMAGES:,} labelled images: {time.perf_counter() - start:.2f} s")
-                measure(page, address.group(), Path(folder))
+                measure(page, address.group(), Path(folder), start)
             finally:
                 server.terminate()
 

@@ -16,9 +16,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from benchmarks import classes, pages
+from benchmarks import classes, pages, scoring
 from detector.evaluation.curves import Curve
-from detector.evaluation.matching import match
 from detector.io.labels.reading import read_dataset
 from detector.model import load
 from detector.scanning import boxes as geometry
@@ -59,15 +58,9 @@ def fine_tune(folder: Path, options: argparse.Namespace) -> list[float]:
         results = json.loads(
             subprocess.check_output(command, input=json.dumps(job), text=True).splitlines()[-1]
         )
-
-    def precision(found: list[np.ndarray], kind: int) -> float:
-        own = [(rows[rows[:, 5] == kind], image) for rows, image in zip(found, test.images, strict=True)]
-        return Curve(
-            [match(rows[:, :4], rows[:, 4], image.objects(labels[kind])) for rows, image in own]
-        ).average_precision()
-
     steps = [[np.array(rows).reshape(-1, 6) for rows in result["found"]] for result in results]
-    return [float(np.mean([precision(found, kind) for kind in range(len(labels))])) for found in steps]
+    by_step = [scoring.matches_by_class(found, test.images, labels) for found in steps]
+    return [float(np.mean([Curve(own).average_precision() for own in by_class])) for by_class in by_step]
 
 
 def ours(folder: Path) -> tuple[float, float]:
@@ -93,7 +86,7 @@ def main() -> None:
         if not saved.exists():
             saved.write_text(json.dumps(fine_tune(options.data / name, options)))
         peer, (seconds, precision) = json.loads(saved.read_text()), ours(options.data / name)
-        rows.append((name, f"{precision:.3f} in {seconds:.0f} s", *(f"{value:.3f}" for value in peer)))
+        rows.append((name, *(f"{value:.3f}" for value in peer)))
         axes.plot(SECONDS, peer, "o-", color="#475569", label="YOLOv5n")
         axes.plot(seconds, precision, "o", color="#c2410c", label="kernel-detector")
         axes.set(
@@ -101,9 +94,7 @@ def main() -> None:
         )
         axes.grid(alpha=0.3)
     figure.axes[0].legend(loc="lower right")
-    table = pages.table(
-        ("set", "kernel-detector", *(f"YOLOv5n after {seconds} s" for seconds in SECONDS)), rows
-    )
+    table = pages.table(("set", *(f"YOLOv5n after {seconds} s" for seconds in SECONDS)), rows)
     pages.publish("docs/training.md", "benchmarks.yolo", table, options.write)
     if options.write:
         figure.savefig(pages.ROOT / "docs/images/beside-yolo.png", dpi=110)
