@@ -15,27 +15,34 @@ markdown_extensions:
 nav:
   - Home: index.md
   - Installing: installing.md
-  - Guides:
+  - Find things:
       - guides/find-faces-and-people.md
-      - guides/train-a-class.md
-      - guides/compare-representations.md
-      - guides/count-in-video.md
-      - guides/hide-faces.md
-  - Topics:
+      - words.md
       - detecting.md
-      - archives.md
-      - training.md
+      - migrating.md
+  - Train a class:
+      - guides/train-a-class.md
+      - workbench.md
       - labels.md
+      - training.md
       - network.md
       - evaluating.md
+  - Count and hide:
+      - guides/count-in-video.md
+      - guides/hide-faces.md
+      - archives.md
+  - Compare representations:
+      - guides/compare-representations.md
       - comparing.md
-      - workbench.md
+  - Deploy:
+      - guides/deploy.md
       - export.md
-      - migrating.md
+      - serving.md
+  - Models and their figures:
       - performance.md
-  - Models:
       - models/face.md
       - models/person.md
+      - models/everyday.md
       - models/map.md
       - models/general-map.md
       - data/SOURCES.md
