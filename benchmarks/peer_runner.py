@@ -84,11 +84,11 @@ def yunet(_: int, weights: str) -> Finder:
     return find
 
 
-def _network(weights: str) -> Callable[[np.ndarray], np.ndarray]:
+def _network(weights: str, threads: int = 1) -> Callable[[np.ndarray], np.ndarray]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(weights, options)
     name = session.get_inputs()[0].name
     return lambda planes: session.run(None, {name: planes})[0][0]
@@ -117,9 +117,9 @@ def fastestdet(_: int, weights: str) -> Finder:
     return find
 
 
-def yolox_nano(_: int, weights: str, classes: int = 1) -> Finder:
+def yolox_nano(_: int, weights: str, classes: int = 1, threads: int = 1) -> Finder:
     """Its first so many classes, of which people come first, on the image fitted into 416×416."""
-    run, strides = _network(weights), (8, 16, 32)
+    run, strides = _network(weights, threads), (8, 16, 32)
     places = np.vstack([np.indices((416 // s, 416 // s))[::-1].reshape(2, -1).T for s in strides])
     steps = np.repeat(strides, [(416 // s) ** 2 for s in strides])[:, None]
 

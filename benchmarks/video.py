@@ -1,18 +1,20 @@
 """Tracking, hiding and speed on TUD-Campus: python -m benchmarks.video DATA [tracks] [blur] [speed] [hour]
 
 Without a choice, the first three run. `hour` measures memory, and takes about a quarter of an hour.
-For the row of ByteTrack on the same detections: pip install --no-deps trackers
+For the rows of ByteTrack: pip install --no-deps trackers, and put yolox_nano.onnx in DATA.
 """
 
 import json
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import av
+import cv2
 import motmetrics
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -20,6 +22,7 @@ from numpy.polynomial import Polynomial
 import detector
 from benchmarks import pages
 from benchmarks.command import measure, warm_up
+from benchmarks.peer_runner import yolox_nano
 from detector.io.video import open_video
 from detector.scanning.boxes import iou
 from detector.tracking.association import WEAK_SHARE
@@ -108,6 +111,22 @@ def speed(clip: Path, folder: Path) -> None:
     ):
         cost = measure(long, *TRACKING, "--out", results, *options)
         print(f"{label}: {frames} frames of 640×480 in {cost}: {frames / cost.seconds:.0f} frames a second")
+    if find_spec("trackers") and (weights := clip.parents[1] / "yolox_nano.onnx").exists():
+        print(f"YOLOX-nano with ByteTrack: {frames / _peer_seconds(long, weights):.0f} frames a second")
+
+
+def _peer_seconds(clip: Path, weights: Path) -> float:
+    """The usual loop, with both cores for the network. Its start-up is not counted."""
+    import supervision
+    import trackers
+
+    find, video = yolox_nano(0, str(weights), threads=2), cv2.VideoCapture(str(clip))
+    tracker, start = trackers.ByteTrackTracker(frame_rate=video.get(cv2.CAP_PROP_FPS)), time.perf_counter()
+    while (frame := video.read()[1]) is not None:
+        rows = find(frame)
+        rows = rows[rows[:, 4] > 0.1]
+        tracker.update(supervision.Detections(rows[:, :4], confidence=rows[:, 4]))
+    return time.perf_counter() - start
 
 
 def hour(clip: Path, folder: Path) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from detector.base.cores import in_order
 from detector.base.errors import DetectorError, InvalidValueError, MissingPartError
 from detector.base.records import Record, get, require
+from detector.features.network.runtime import trusting
 from detector.io import model_file
 from detector.io.atomic import write_atomically
 from detector.io.images import ImageSource, read_image
@@ -187,9 +188,9 @@ def load(model: str | os.PathLike[str] = "face") -> Detector:
     try:
         stored = get(record, "components", list)
         require(stored, "it has no class")
-        detector = Detector(
-            [Component.from_record(migrated(part)) for part in stored], get(record, "training", dict)
-        )
+        with trusting(model in SHIPPED):
+            components = [Component.from_record(migrated(part)) for part in stored]
+        detector = Detector(components, get(record, "training", dict))
         detector._stored = stored
         return detector
     except MissingPartError as error:

@@ -6,6 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from functools import cache, cached_property
 from typing import Any
 
@@ -23,6 +24,17 @@ MOST_BYTES_PER_PIXEL = 1024
 _FATAL_ONLY = 4
 _sessions: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _lock = threading.Lock()
+_is_trusted = ContextVar("is_trusted", default=False)
+
+
+@contextlib.contextmanager
+def trusting(trusted: bool) -> Iterator[None]:
+    """Networks that are opened inside need no trial if they are `trusted`, as the package's own are."""
+    token = _is_trusted.set(trusted)
+    try:
+        yield
+    finally:
+        _is_trusted.reset(token)
 
 
 class Runtime:
@@ -63,7 +75,8 @@ class Runtime:
         key = hashlib.sha256(model).hexdigest()
         with _lock:
             if (session := _sessions.get(key)) is None:
-                self._try()
+                if not _is_trusted.get():
+                    self._try()
                 with _explained():
                     session = _sessions[key] = _open(model, trial=False)
         return key, session
