@@ -204,11 +204,8 @@ def main(work: Path, data: Path, names: Sequence[str] = (), stages: bool = False
     store = Store(work)
     untaught = completed([photo for photo in store.photos if photo.held_out], np.zeros((0, 7)))
     for name in names or DESIGNS:
-        design, map_name = DESIGNS[name], "map"
-        maps = model_file.read_record(model_file.shipped_path(map_name))
-        if len(design.kinds) > maps["object_scorers"].shape[1]:  # that map was not taught these classes
-            maps = model_file.read_record(model_file.shipped_path(map_name := "everyday-map"))
-        component = linear_component(maps, design)
+        design, map_name = DESIGNS[name], "everyday-map" if name == "everyday" else "map"
+        component = linear_component(model_file.read_record(model_file.shipped_path(map_name)), design)
         photos = [photo for photo in untaught if photo.source in design.sources]
         by_class = held_out_matches(component, design, store, photos)
         line = {"model": name, "photos": len(photos), "ap": mean_ap(by_class)}

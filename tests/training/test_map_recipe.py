@@ -1,4 +1,4 @@
-"""Every step of the shipped models' recipe, on generated photos and with tiny random teachers."""
+"""Every step of the shipped models' recipe, on generated photos and with stand-ins for the teachers."""
 
 import json
 from dataclasses import replace
@@ -9,7 +9,6 @@ import onnx
 import pytest
 
 torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
 
 import safetensors.torch  # noqa: E402
 
@@ -43,17 +42,17 @@ def names(prefix):
     return held_out[:4] + sorted(set(stems) - set(held_out))[:2]
 
 
-def write_face_teacher(path):
-    """SCRFD's outputs, with no face anywhere."""
+def write_teacher(path, arrays):
+    """A graph that gives these outputs for any image."""
     helper, kind, nodes, outputs = onnx.helper, onnx.TensorProto.FLOAT, [], []
-    for index, width in enumerate(np.repeat([1, 4, 10], 3)):
-        zeros = onnx.numpy_helper.from_array(np.zeros((1, 8, width), np.float32))
-        nodes.append(helper.make_node("Constant", [], [f"out{index}"], value=zeros))
+    for index, array in enumerate(arrays):
+        value = onnx.numpy_helper.from_array(array.astype(np.float32))
+        nodes.append(helper.make_node("Constant", [], [f"out{index}"], value=value))
         outputs.append(helper.make_tensor_value_info(f"out{index}", kind, None))
     graph = helper.make_graph(
-        nodes, "scrfd", [helper.make_tensor_value_info("images", kind, [1, 3, 8, 8])], outputs
+        nodes, "teacher", [helper.make_tensor_value_info("images", kind, [1, 3, 8, 8])], outputs
     )
-    path.parent.mkdir()
+    path.parent.mkdir(exist_ok=True)
     onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)
 
 
@@ -85,9 +84,14 @@ def work(tmp_path_factory):
             "categories": [{"id": 1, "name": label}],
         }
         write(folder / name / "train/annotations.json", json.dumps(coco))
-    write_face_teacher(folder / "teachers/scrfd_2.5g_kps.onnx")
+    no_faces = [np.zeros((1, 8, width)) for width in np.repeat([1, 4, 10], 3)]
+    write_teacher(folder / "teachers/scrfd_2.5g_kps.onnx", no_faces)
+    cup = np.zeros((1, 4, 85))  # at the fourth cell of stride 8, of a photo that is enlarged 3.25 times
+    cup[0, 3, :5], cup[0, 3, 5 + photos.NAMES.index("cup")] = (10, 13, np.log(13), np.log(6.5), 1), 0.9
+    write_teacher(folder / "teachers/yolox_nano.onnx", [cup])
     threads = cv2.getNumThreads()
     store.main(folder, folder, folder)
+    object_teacher.main(folder, folder)
     cv2.setNumThreads(threads)
     torch.set_num_threads(1)
     return folder
@@ -107,6 +111,12 @@ def test_a_mosaics_boxes_lie_on_its_objects(work):
         inside.append(image[boxed] > 0.6)
         outside.append(image[~boxed] > 0.6)
     assert np.concatenate(inside).mean() > 0.7 and np.concatenate(outside).mean() < 0.05
+
+
+def test_the_teacher_adds_only_what_a_set_does_not_label(work):
+    for photo in object_teacher.completed(store.Store(work).photos, np.load(work / "taught.npy")):
+        cups = photo.objects[photo.objects[:, photos.CLASS] == photos.NAMES.index("cup"), :4]
+        np.testing.assert_allclose(cups, np.tile([16, 24, 48, 40], (photo.source != "coco", 1)), atol=1e-3)
 
 
 def test_outputs_that_give_the_objects_box_have_no_box_loss():
@@ -132,57 +142,33 @@ def test_the_quick_depthwise_gradients_are_torchs(size, stride):
 
 def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkeypatch, capsys):
     torch.manual_seed(0)
-    tiny = {
-        "encoder_layers": 1,
-        "decoder_layers": 1,
-        "d_model": 32,
-        "encoder_ffn_dim": 8,
-        "decoder_ffn_dim": 8,
-    }
-    backbone = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8] * 4, depths=[1] * 4)
-    labels = dict(enumerate(photos.NAMES))
-    config = transformers.DetrConfig(backbone_config=backbone, id2label=labels, **tiny)
-    config.label2id = {name: index for index, name in labels.items()}
-    transformers.DetrForObjectDetection(config).save_pretrained(work / "detr")
-    transformers.Dinov2Model(
-        transformers.Dinov2Config(hidden_size=384, num_hidden_layers=1, num_attention_heads=2, mlp_ratio=1)
-    ).save_pretrained(work / "dinov2")
     write_backbone(work / "backbone.safetensors")
     monkeypatch.setattr(network, "hf_hub_download", lambda *_: work / "backbone.safetensors")
-    monkeypatch.setattr(object_teacher, "SHAPES", object_teacher.SHAPES // 8)
-
-    np.save(work / "taught.npy", object_teacher.teach(store.Store(work), work / "detr"))
-    for name, steps, start in (
-        ("objects", 4, None),
-        ("whole", 10, "objects.safetensors"),
-        ("whole", 20, None),
-    ):
-        plan = replace(train.PLANS[name], steps=steps, batch=3, side=64)
-        trainer = train.Trainer(work, plan, work / "dinov2", compiled=False)
+    runs = ("everyday-map", 4, None), ("map", 10, "everyday-map.safetensors"), ("map", 20, None)
+    for name, steps, start in runs:
+        trainer = train.Trainer(work, replace(train.PLANS[name], steps=steps, batch=3, side=64), False)
         trainer.train(work / f"{name}.pt", start and work / start)  # the last run resumes
     assert [json.loads(line)["step"] for line in capsys.readouterr().out.splitlines()] == [4, 10, 20]
 
     monkeypatch.setattr(shipped_models, "STAGE", replace(shipped_models.STAGE, sampling=Sampling((300, 300))))
     monkeypatch.setattr(shipped_models, "WEAK_AP", 2)  # so little training leaves no class to prefer
-    monkeypatch.setattr(model_file, "shipped_path", lambda name: work / f"{name}.safetensors")
-    quantise.main(work, work / "objects.safetensors", images=2)
-    assert model_file.read_record(work / "everyday-map.safetensors")["object_scorers"].shape == (129, 80)
-    quantise.main(work, work / "whole.safetensors", images=4)
-    maps = model_file.read_record(work / "map.safetensors")
-    general = NetworkMap.from_record(model_file.read_record(work / "general-map.safetensors")["map"])
-    assert general.strides == (8, 16, 32)
+    (shipped := work / "models").mkdir()
+    monkeypatch.setattr(model_file, "shipped_path", lambda name: shipped / f"{name}.safetensors")
+    for name in train.PLANS:
+        quantise.main(work, work / f"{name}.safetensors", images=4)
+    maps = model_file.read_record(shipped / "map.safetensors")
     trained, image = (
-        network.load_weights(work / "whole.safetensors"),
+        network.load_weights(work / "map.safetensors"),
         store.Store(work).image(store.Store(work).photos[0]),
     )
     pixels = (torch.from_numpy(image).permute(2, 0, 1)[None] - 128.0) / 64
-    exact = trained(pixels)[0][0, :, network.OBJECT_BOX].detach().numpy() * network.DISTANCE_UNIT
+    exact = trained(pixels)[0, :, network.OBJECT_BOX].detach().numpy() * network.DISTANCE_UNIT
     cells = np.vstack([grid.reshape(-1, 128) for grid in NetworkMap.from_record(maps["map"]).grids(image)])
     distances = cells @ maps["object_geometry"][:-1] + maps["object_geometry"][-1]
     assert min(np.corrcoef(*pair)[0, 1] for pair in zip(distances.T, exact.T, strict=True)) > 0.9
 
     shipped_models.main(work, work, stages=True)
-    models = {name: load(work / f"{name}.safetensors") for name in shipped_models.DESIGNS}
+    models = {name: load(shipped / f"{name}.safetensors") for name in shipped_models.DESIGNS}
     assert {name: len(model.labels) for name, model in models.items()} == {
         "person": 1,
         "face": 1,

@@ -26,15 +26,20 @@ SURE, POSSIBLE = 0.5, 0.25
 LARGEST_SIDE = 512
 
 
+def session_for_any_size(path: Path) -> onnxruntime.InferenceSession:
+    """The teachers' files name one size of image, though their layers take any."""
+    model = onnx.load(path)
+    for dimension, name in zip(model.graph.input[0].type.tensor_type.shape.dim[2:], "hw", strict=True):
+        dimension.dim_param = name
+    del model.graph.value_info[:]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
 class FaceTeacher:
     def __init__(self, path: Path) -> None:
-        model = onnx.load(path)
-        for dimension, name in zip(model.graph.input[0].type.tensor_type.shape.dim[2:], "hw", strict=True):
-            dimension.dim_param = name
-        del model.graph.value_info[:]
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        self.session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        self.session = session_for_any_size(path)
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         zoom = min(1, LARGEST_SIDE / max(image.shape))
@@ -44,7 +49,7 @@ class FaceTeacher:
         outputs = self.session.run(None, {"images": blob})
         scores, sides, points = (np.concatenate(outputs[i : i + 3], 1)[0] for i in (0, 3, 6))
         likely = np.flatnonzero(scores[:, 0] > POSSIBLE)
-        cells = _cells(*padded.shape[:2]).repeat(2, 0)[likely]
+        cells = teacher_cells(*padded.shape[:2]).repeat(2, 0)[likely]
         places, strides, scores = cells[:, :2], cells[:, 2:] / zoom, scores[likely, 0]
         boxes = np.hstack([places - sides[likely, :2], places + sides[likely, 2:]]) * strides
         faces = object_rows(boxes, FACE, scores < SURE)
@@ -53,8 +58,8 @@ class FaceTeacher:
         return faces[np.array(cv2.dnn.NMSBoxes(sized.tolist(), scores.tolist(), 0, 0.35), int)]
 
 
-def _cells(height: int, width: int) -> np.ndarray:
-    """A row of column, row and stride for each cell of the teacher's three levels."""
+def teacher_cells(height: int, width: int) -> np.ndarray:
+    """A row of column, row and stride for each cell of a teacher's three levels."""
     return np.array([(x, y, s) for s in (8, 16, 32) for y in range(height // s) for x in range(width // s)])
 
 

@@ -1,7 +1,6 @@
 """Writing the trained network as a graph of 8-bit integers, with ranges taken from sample images."""
 
 import operator
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +73,7 @@ class _Tracer(fx.Tracer):
 
 
 class Builder:
-    """Follows the network's own code, and writes only what the grids that are asked for need."""
+    """Follows the network's own code, and writes each step of it."""
 
     @torch.no_grad()
     def __init__(self, network: Network, pixels: Tensor) -> None:
@@ -87,11 +86,11 @@ class Builder:
         self.graph = Graph()
 
     @torch.no_grad()
-    def grids(self, names: Sequence[str], evening: float = 0) -> list[Value]:
+    def grids(self) -> list[Value]:
         """Grids with the channels last, whose bytes all have the same meaning."""
-        nodes = [self._grids[name] for name in names]
+        nodes = self._grids
         cells = torch.cat([self._samples[node].flatten(2) for node in nodes], 2)[..., None]
-        self._levels |= dict.fromkeys(nodes, _levels(cells, evening))
+        self._levels |= dict.fromkeys(nodes, _levels(cells, 0.5))
         return [value._replace(name=self._as_grid(value.name)) for value in map(self._value, nodes)]
 
     def _value(self, node: fx.Node) -> Value:

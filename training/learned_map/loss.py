@@ -121,9 +121,3 @@ def losses(outputs: Tensor, grid: Tensor, objects: Tensor, *assigned: Tensor) ->
     errors = (points - objects[:, :, None, LANDMARKS].nan_to_num()).abs().mean(3) * marked
     heights = (objects[..., 3] - objects[..., 1]).clamp(min=12)[..., None]
     return torch.stack([2 * score_loss, 1.5 * box_loss, 3 * (errors / heights).sum() / (marked.sum() + 20)])
-
-
-def imitation_loss(features: Tensor, taught: Tensor) -> Tensor:
-    """The share of the teacher's variance that the network misses."""
-    taught = taught.float() - taught.float().mean((0, 1))
-    return (features.float() - functional.normalize(taught, dim=2) * taught.shape[2] ** 0.5).square().mean()

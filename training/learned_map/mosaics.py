@@ -18,11 +18,16 @@ from training.learned_map.photos import BOX, CLASS, FACE, IGNORED, LANDMARKS, NA
 from training.learned_map.store import Store
 
 SOURCE_WEIGHTS = {
-    "voc": 1.5, "coco": 1.4, "coco-small": 1.1, "wider": 2.0, "mafa": 0.3, "inria": 0.6, "flickr": 0.45,
-    "imagenet": 0.7, "fddb": 0.5,
-}  # fmt: skip
-SQUEEZED = ("coco-small", "flickr")
-"""Their photos were made square, and most were wider than high."""
+    "voc": 1.5,
+    "coco": 1.4,
+    "coco-small": 1.1,
+    "wider": 5.0,
+    "mafa": 0.8,
+    "inria": 0.6,
+    "fddb": 1.2,
+}
+SQUEEZED = "coco-small"
+"""Its photos were made square, and most were wider than high."""
 
 RARE = 0.015
 """A class in a smaller share of the photos than this has them drawn more often."""
@@ -31,9 +36,6 @@ MOST_IN_PHOTO, MOST_IN_MOSAIC = 256, 160
 SMALLEST_FACE, SMALLEST_OBJECT = 6, 12
 ALWAYS_CUT = 640
 """A smaller mosaic is cut into panes less often, so that its objects are not all small."""
-
-STRANGE_ONE_IN = 32
-"""Users' images are not all everyday photos, so some mosaics have any turn and colours, and no labels."""
 
 
 class Batch(NamedTuple):
@@ -65,20 +67,23 @@ class Mosaics:
         photos = [photo for photo in photos if len(photo.objects) <= MOST_IN_PHOTO]
         self._most = max(len(photo.objects) for photo in photos)
         self.device, self._render = device, compiled(_render)
+        self.extents = self._tensor([store.size(photo) for photo in photos])
+        lengths = self.extents.long().prod(1)
+        self.starts = _starts(lengths)
+        self.pixels = torch.empty(int(lengths.sum()), dtype=torch.int32, device=device)
+
+        def unpack(photo: Photo, place: Tensor) -> None:
+            image = cv2.cvtColor(store.image(photo), cv2.COLOR_RGB2RGBA)
+            place.copy_(torch.from_numpy(image.view(np.int32).ravel()))
+
         with ThreadPoolExecutor() as pool:
-            images = [
-                torch.from_numpy(image.view(np.int32)[..., 0]).to(device)
-                for image in pool.map(lambda p: cv2.cvtColor(store.image(p), cv2.COLOR_RGB2RGBA), photos)
-            ]
-        self.pixels = torch.cat([image.flatten() for image in images])
-        self.extents = self._tensor([image.shape[::-1] for image in images])
-        self.starts = _starts(self.extents.long().prod(1))
+            list(pool.map(unpack, photos, self.pixels.split(lengths.tolist())))
         self.rows = self._tensor(np.vstack([*(photo.objects for photo in photos), np.zeros(16)]))
         self.counts = self._tensor([len(photo.objects) for photo in photos]).long()
         self.real = self._tensor([(photo.objects[:, IGNORED] == 0).sum() for photo in photos])
         self.first_rows = _starts(self.counts)
         self.of_faces = self._tensor([photo.source in ("wider", "mafa", "fddb") for photo in photos]) > 0
-        self.squeezed = self._tensor([photo.source in SQUEEZED for photo in photos])
+        self.squeezed = self._tensor([photo.source == SQUEEZED for photo in photos])
         weights = self._tensor(_weights(photos))
         self.odds = [(w / w.sum()).cumsum(0) for w in (weights, weights * (1 - 0.8 * self.squeezed))]
         self._corners = self._tensor([(0, 0), (1, 0), (0, 1), (1, 1)]) > 0
@@ -102,7 +107,6 @@ class Mosaics:
         small, large = (torch.searchsorted(odds, uniform()) for odds in self.odds)
         photo = torch.where(size.prod(2) > 0.45 * side**2, large, small).clamp(max=len(self.starts) - 1)
         extent, of_faces = self.extents[photo], self.of_faces[photo]
-        strange = torch.arange(count, device=self.device)[:, None] < count // STRANGE_ONE_IN
 
         focus = self.rows[self.first_rows[photo] + (uniform() * self.real[photo]).long()]
         focused = (self.real[photo] > 0) & (uniform() < 0.8)
@@ -120,7 +124,7 @@ class Mosaics:
         centre, half = centre + uniform(-0.35, 0.35, 2) * size / scale, size / scale / 2
         centre = centre.clamp(half.minimum(extent - half), half.maximum(extent - half))
         turn = normal(1) * torch.where(of_faces, 0.33, 0.1) * (uniform() < 0.33)
-        turn, mirrored = torch.where(strange, uniform(-math.pi, math.pi), turn), uniform() < 0.5
+        mirrored = uniform() < 0.5
         sign, cos, sin = 1 - 2 * mirrored, turn.cos(), turn.sin()
         rotation = torch.stack([sign * cos, -sign * sin, sin, cos], 2).unflatten(2, (2, 2))
         linear, inverse = rotation * scale[:, :, None], rotation.mT / scale[..., None]
@@ -133,9 +137,7 @@ class Mosaics:
 
         saturation = (uniform(0.5, 1.5) * (uniform() > 0.12))[..., None, None]
         mixing = saturation * (self._identity + normal(0.04, 3, 3)) + (1 - saturation) * self._brightness
-        mixing = torch.where(strange[..., None, None], self._identity + normal(0.4, 3, 3), mixing)
         gain = (normal(0.2) - 0.03).exp() * torch.where(uniform() < 0.06, uniform(0.25, 0.6), 1)
-        gain = torch.where(strange & (uniform() < 0.3), -gain, gain)
         panes = Panes(
             self.starts[photo], extent, inverse, centre - _apply(inverse, middle),
             torch.cat([spot - reach, spot + reach], 2),
@@ -146,12 +148,10 @@ class Mosaics:
         rows = self._moved(
             photo, linear, middle - _apply(linear, centre), mirrored, torch.cat([low, high], 2)
         )
-        shown = (rows[..., CLASS] >= 0) & ~strange
-        rows[..., CLASS] = torch.where(shown, rows[..., CLASS], -1)
+        shown = rows[..., CLASS] >= 0
         most = min(self._most + 3, MOST_IN_MOSAIC)
         order = (shown * (3 - rows[..., IGNORED])).topk(most).indices
-        complete = (shown.sum(1) <= most) & ~strange[:, 0]
-        return Batch(pixels, rows.take_along_dim(order[..., None], 1), complete)
+        return Batch(pixels, rows.take_along_dim(order[..., None], 1), shown.sum(1) <= most)
 
     def _moved(self, photo: Tensor, linear: Tensor, shift: Tensor, mirrored: Tensor, frame: Tensor) -> Tensor:
         """(mosaics, rows, 16), with the class -1 in those that do not show."""
@@ -218,8 +218,7 @@ def _render(pixels: Tensor, panes: Panes, cut: Tensor, side: int) -> Tensor:
         a, b, c, d = ((corner >> shift & 255) / 255 for corner in corners)
         colours.append(a.lerp(b, u.frac()).lerp(c.lerp(d, u.frac()), v.frac()))
     grain, channels = (torch.rand_like(u) - 0.5) * 2 * noise, []
-    inverted = mixing[0] + mixing[4] + mixing[8] < 0
     for index in range(3):
-        value = sum(mixing[3 * index + other] * colours[other] for other in range(3)) + inverted
+        value = sum(mixing[3 * index + other] * colours[other] for other in range(3))
         channels.append(torch.where(blank, fill[index], value.clamp(1e-4, 1) ** gamma + grain).clamp(0, 1))
     return (torch.stack(channels, 3) * 255 - GREY) / CONTRAST

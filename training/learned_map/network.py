@@ -19,7 +19,7 @@ GREY, CONTRAST = 128, 64
 """The network takes (pixels − GREY) / CONTRAST."""
 
 STRIDES = (8, 16, 32)
-CHANNELS, GENERAL_CHANNELS, TEACHER_CHANNELS = 128, 256, 384
+CHANNELS = 128
 
 SCORES = slice(0, len(NAMES))
 OBJECT_BOX, FACE_BOX, FACE_POINTS = slice(81, 85), slice(85, 89), slice(89, 99)
@@ -122,16 +122,14 @@ class Network(nn.Module):
         self.tower_16, self.tower_32 = Block(96, 0, 192, 5), Block(128, 0, 384, 5)
         self.up_32 = nn.Sequential(Layer(96, None, 3, 2, False), Layer(96, 128, rectified=False))
         self.last = nn.ModuleList(Layer(width, CHANNELS) for width in (64, 96, 128))
-        self.general = nn.ModuleList(Layer(width, GENERAL_CHANNELS) for width in (96, 128))
-        self.imitating = nn.ModuleList(nn.Conv2d(GENERAL_CHANNELS, TEACHER_CHANNELS, 1) for _ in self.general)
         self.outputs = nn.Linear(CHANNELS, OUTPUTS)
         with torch.no_grad():
             self.outputs.weight.normal_(0, 0.01)
             self.outputs.bias.zero_()[SCORES] = -math.log(199)
             self.outputs.bias[OBJECT_BOX.start : FACE_BOX.stop] = 0.7
 
-    def grids(self, pixels: Tensor) -> dict[str, Tensor]:
-        """What the maps are made of, by name and stride."""
+    def grids(self, pixels: Tensor) -> list[Tensor]:
+        """The map, with a grid for each stride."""
         early = self.blocks[1](self.blocks[0](torch.relu(self.stem(pixels))))
         middle = self.blocks[2](early)
         late = self.blocks[3](middle)
@@ -139,24 +137,11 @@ class Network(nn.Module):
         fine = self.mix_8(torch.relu(self.across_8(early) + _doubled(self.down_8(mixed))))
         medium = self.tower_16(mixed)
         coarse = self.tower_32(late + self.up_32(medium))
-        return {
-            "early_8": early,
-            "objects_8": self.last[0](fine),
-            "objects_16": self.last[1](medium),
-            "objects_32": self.last[2](coarse),
-            "general_16": self.general[0](middle),
-            "general_32": self.general[1](late),
-        }
+        return [last(level) for last, level in zip(self.last, (fine, medium, coarse), strict=True)]
 
-    def forward(self, pixels: Tensor, imitated: int = 0) -> tuple[Tensor, Tensor]:
-        """The outputs at the cells of all levels, and the teacher's features of the first so many images."""
-        grids = self.grids(pixels)
-        cells = torch.cat([grids[f"objects_{s}"].permute(0, 2, 3, 1).flatten(1, 2) for s in STRIDES], 1)
-        near, far = (
-            self.imitating[i](grids[f"general_{s}"][: imitated or 1]) for i, s in enumerate((16, 32))
-        )
-        features = near + functional.interpolate(far, scale_factor=2.0, mode="bilinear")
-        return self.outputs(cells), features.permute(0, 2, 3, 1).flatten(1, 2)
+    def forward(self, pixels: Tensor) -> Tensor:
+        """The outputs at the cells of all levels."""
+        return self.outputs(torch.cat([g.permute(0, 2, 3, 1).flatten(1, 2) for g in self.grids(pixels)], 1))
 
 
 def save_weights(network: Network, path: Path) -> None:

@@ -1,83 +1,53 @@
-"""DETR supplies the classes that a photo's own set does not label. It takes a second a photo without a GPU.
+"""YOLOX-nano supplies the classes that a photo's own set does not label.
 
-python -m training.learned_map.object_teacher WORK
+python -m training.learned_map.object_teacher RAW WORK
 """
 
 import dataclasses
 import sys
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
-import transformers
 
+from detector.base.cores import in_parallel, use_cores
 from detector.scanning import boxes as geometry
-from training.learned_map.network import IMAGENET_MEAN, IMAGENET_SPREAD
-from training.learned_map.photos import (
-    BOX,
-    CLASS,
-    CROWD,
-    FACE,
-    IGNORED,
-    LABELLED,
-    NAMES,
-    PERSON,
-    Photo,
-    object_rows,
-)  # fmt: skip
+from training.learned_map.face_teacher import POSSIBLE, SURE, session_for_any_size, teacher_cells
+from training.learned_map.photos import BOX, CLASS, CROWD, FACE, IGNORED, LABELLED, PERSON, Photo, object_rows
 from training.learned_map.store import Store
 
-TEACHER = "facebook/detr-resnet-50"
-SURE, POSSIBLE = 0.85, 0.45
-"""The teacher's box is a label from the first score up, and a region to ignore from the second."""
+SIDES = 416, 576
+"""It sees a photo with its longer side between these."""
 
-SHAPES = np.array([(736, 480), (672, 512), (512, 512), (480, 672)])
-"""The widths and heights at which it sees photos."""
-
-BATCH = 32
 FACELESS_PERSON = 110
 """In a person smaller than this, a face may be too small for the face teacher."""
 
 MOST_BODIES = 12
 
 
-@torch.no_grad()
-def teach(store: Store, teacher: str = TEACHER) -> np.ndarray:
+def teach(store: Store, teacher: Path) -> np.ndarray:
     """A row for each box that the teacher sees: the box, its class, its score and its photo's index."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = transformers.DetrForObjectDetection.from_pretrained(teacher).eval().to(device)
-    columns = [model.config.label2id[name] for name in NAMES[:FACE]]
-    mean, spread = (torch.tensor(values, device=device) for values in (IMAGENET_MEAN, IMAGENET_SPREAD))
+    session = session_for_any_size(teacher)
 
-    def resized(index: int) -> tuple[int, tuple[int, ...], np.ndarray]:
+    def look(index: int) -> np.ndarray:
         image = store.image(store.photos[index])
-        size = image.shape[1::-1]
-        shape = SHAPES[np.abs(np.log(SHAPES[:, 0] / SHAPES[:, 1] * size[1] / size[0])).argmin()]
-        return index, size, cv2.resize(image, shape.tolist())
-
-    def look(batch: list[tuple[int, tuple[int, ...], np.ndarray]]) -> np.ndarray:
-        indices, sizes, images = map(np.array, zip(*batch, strict=True))
-        pixels = ((torch.from_numpy(images).to(device) - mean) / spread).permute(0, 3, 1, 2)
-        with torch.autocast(device, torch.float16, device == "cuda"):
-            found = model(pixels)
-        scores, classes = (
-            part.cpu().numpy() for part in found.logits.float().softmax(2)[..., columns].max(2)
+        zoom = np.clip(max(image.shape), *SIDES) / max(image.shape)
+        small = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        filling = [(0, -small.shape[0] % 32), (0, -small.shape[1] % 32), (0, 0)]
+        blob = cv2.dnn.blobFromImage(np.pad(small, filling, constant_values=114), swapRB=True)
+        rows = session.run(None, {"images": blob})[0][0]
+        likely, classes = np.nonzero(rows[:, 4:5] * rows[:, 5:] > POSSIBLE)
+        scores, cells = rows[likely, 4] * rows[likely, 5 + classes], teacher_cells(*blob.shape[2:])[likely]
+        boxes = geometry.around(rows[likely, :2] + cells[:, :2], np.exp(rows[likely, 2:4])) * cells[:, 2:]
+        sized = np.hstack([boxes[:, :2], geometry.sizes(boxes)])
+        kept = np.array(
+            cv2.dnn.NMSBoxesBatched(sized.tolist(), scores.tolist(), classes.tolist(), 0, 0.5), int
         )
-        image, query = np.nonzero(scores > POSSIBLE)
-        boxes = found.pred_boxes.float().cpu().numpy()[image, query]
-        boxes = geometry.around(boxes[:, :2], boxes[:, 2:]).clip(0, 1) * np.tile(sizes[image], 2)
-        return np.column_stack([boxes, classes[image, query], scores[image, query], indices[image]])
+        boxes = geometry.clip(boxes / zoom, *image.shape[1::-1])
+        return np.column_stack([boxes, classes, scores, np.full(len(scores), index)])[kept]
 
-    rows, waiting = [], defaultdict(list)
-    with ThreadPoolExecutor() as pool:
-        for item in pool.map(resized, range(len(store.photos))):
-            waiting[item[2].shape].append(item)
-            if len(waiting[item[2].shape]) == BATCH:
-                rows.append(look(waiting.pop(item[2].shape)))
-    return np.vstack([*rows, *map(look, waiting.values())]).astype(np.float32)
+    lacking = [index for index, photo in enumerate(store.photos) if not photo.source.startswith("coco")]
+    return np.vstack(list(in_parallel(look, lacking))).astype(np.float32)
 
 
 def completed(photos: list[Photo], taught: np.ndarray) -> list[Photo]:
@@ -115,5 +85,10 @@ def _with_crowds(source: str, objects: np.ndarray) -> np.ndarray:
     return objects[objects[:, IGNORED].argsort(kind="stable")]
 
 
+def main(raw: Path, work: Path) -> None:
+    np.save(work / "taught.npy", teach(Store(work), raw / "teachers/yolox_nano.onnx"))
+
+
 if __name__ == "__main__":
-    np.save(Path(sys.argv[1]) / "taught.npy", teach(Store(Path(sys.argv[1]))))
+    with use_cores(None):
+        main(*map(Path, sys.argv[1:]))

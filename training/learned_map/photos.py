@@ -71,14 +71,10 @@ def object_rows(boxes: np.ndarray | list, classes: Any, ignored: Any = False) ->
 
 def list_photos(raw: Path, data: Path) -> list[Photo]:
     """Every photo once. data/SOURCES.md describes the two folders."""
-    photos = [*_voc(raw), *_coco(raw), *_faces(raw), *_inria(data)]
-    unlabelled = {
-        "flickr": raw.glob("flickr/data/images/*.jpg"),
-        "imagenet": [*raw.glob("imagenet/*.JPEG"), *raw.glob("imagenet/imagen/*.jpg")],
-        "fddb": data.glob("face-scenes/train/images/*"),
-    }
-    for source, paths in unlabelled.items():
-        photos += [Photo(path, source, object_rows([], 0)) for path in sorted(paths)]
+    news = [
+        Photo(path, "fddb", object_rows([], 0)) for path in sorted(data.glob("face-scenes/train/images/*"))
+    ]
+    photos = [*_voc(raw), *_coco(raw), *_faces(raw), *_inria(data), *news]
     return list(
         {photo.path.stem[-12:] if photo.relative else photo.path.stem: photo for photo in photos}.values()
     )

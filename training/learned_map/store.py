@@ -20,7 +20,7 @@ from detector.scanning import boxes as geometry
 from training.learned_map.face_teacher import FaceTeacher, with_faces
 from training.learned_map.photos import BOX, Photo, list_photos
 
-STORED_SIDE, OTHER_SIDES = 448, {"flickr": 416, "imagenet": 384, "fddb": 384, "mafa": 320}
+STORED_SIDE, OTHER_SIDES = 448, {"fddb": 384, "mafa": 320}
 QUALITY = 72
 STORED_FACE = 36
 """A WIDER photo is stored large enough to keep its median face this high."""
@@ -31,6 +31,7 @@ WHOLE_ONE_IN = 8
 
 class Store:
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self._bytes = np.memmap(folder / "photos.bin", np.uint8, "r")
         self.photos = [
             Photo(Path(name), source, np.array(objects, np.float32).reshape(-1, 16), span=tuple(span))
@@ -38,7 +39,13 @@ class Store:
         ]
 
     def image(self, photo: Photo) -> np.ndarray:
-        return _decode(io.BytesIO(self._bytes[slice(*photo.span)].tobytes()))
+        return _decode(self._file(photo))
+
+    def size(self, photo: Photo) -> tuple[int, int]:
+        return Image.open(self._file(photo)).size
+
+    def _file(self, photo: Photo) -> io.BytesIO:
+        return io.BytesIO(self._bytes[slice(*photo.span)].tobytes())
 
 
 def _decode(file: Path | io.BytesIO) -> np.ndarray:

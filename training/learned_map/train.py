@@ -1,86 +1,60 @@
 """Training the network, on a GPU if there is one. It saves its state as it goes, and resumes from it.
 
-python -m training.learned_map.train WORK objects|whole [--steps N] [--start WEIGHTS]
+python -m training.learned_map.train WORK everyday-map|map [--steps N] [--start WEIGHTS]
 """
 
 import argparse
 import copy
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor, nn
-from torch.nn import functional
 
 from training.learned_map import loss
 from training.learned_map.mosaics import Mosaics
-from training.learned_map.network import (
-    CONTRAST,
-    GREY,
-    IMAGENET_MEAN,
-    IMAGENET_SPREAD,
-    Network,
-    load_weights,
-    pretrained,
-    save_weights,
-)
+from training.learned_map.network import Network, load_weights, pretrained, save_weights
 from training.learned_map.object_teacher import completed
-from training.learned_map.photos import CLASS, FACE, LABELLED, PERSON
+from training.learned_map.photos import CLASS, FACE, LABELLED, NAMES, PERSON, Photo
 from training.learned_map.store import Store
-from training.learned_map.validation import Validation
+from training.learned_map.validation import held_out_figures
 
-FEATURE_TEACHER = "facebook/dinov2-small"
-IMITATION = 2.0
 WARM_UP, DECAYING_SHARE = 300, 0.7
 AVERAGE_EVERY, AVERAGE_OVER = 8, 1000
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How to train.
+    """How to train. So many of the backbone's stages as are `frozen` cost no gradient."""
 
-    Attributes:
-        frozen: so many of the backbone's stages keep ImageNet's weights, and cost no gradient.
-        taught: learn from the teachers too. They add faces, the photos whose sets label no objects, and
-            features that the first third of each batch imitates.
-    """
-
-    steps: int = 30_000
-    batch: int = 192
-    side: int = 384
-    rate: float = 3e-3
-    backbone_rate: float = 1.5e-3
+    kinds: Sequence[int]
+    steps: int
+    rate: float
+    backbone_rate: float
+    frozen: int
+    batch: int = 16
+    side: int = 288
     decay: float = 0.05
-    frozen: int = 0
-    taught: bool = True
-    save_every: int = 3_000
+    save_every: int = 1_000
+
+    def photos(self, store: Store) -> list[Photo]:
+        """With the objects of these kinds. Only a plan with faces uses the teachers and the face sets."""
+        photos = [photo for photo in store.photos if PERSON in LABELLED.get(photo.source, ())]
+        if FACE in self.kinds:
+            photos = completed(store.photos, np.load(store.folder / "taught.npy"))
+        return [replace(p, objects=p.objects[np.isin(p.objects[:, CLASS], self.kinds)]) for p in photos]
 
 
 PLANS = {
-    "whole": Plan(),
-    "objects": Plan(5_000, 16, 288, 1.5e-3, 3.5e-4, frozen=2, taught=False, save_every=1_000),
+    "everyday-map": Plan(range(FACE), 5_000, 1.5e-3, 3.5e-4, frozen=2),
+    "map": Plan((PERSON, FACE), 8_000, 2e-3, 7e-4, frozen=1),
 }
-"""The first is for a GPU. The second takes 40 minutes on two cores."""
-
-
-class FeatureTeacher(nn.Module):
-    """DINOv2's patch tokens, one for each cell of stride 16."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__()
-        self.model = transformers.Dinov2Model.from_pretrained(name).eval()
-        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN)[:, None, None])
-        self.register_buffer("spread", torch.tensor(IMAGENET_SPREAD)[:, None, None])
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        pixels = functional.interpolate(pixels, pixels.shape[2] // 16 * 14, mode="bilinear")
-        return self.model((pixels * CONTRAST + GREY - self.mean) / self.spread).last_hidden_state[:, 1:]
+"""By the name of the shipped map that they make."""
 
 
 def _optimiser(network: Network, plan: Plan) -> torch.optim.Optimizer:
@@ -101,41 +75,27 @@ def _optimiser(network: Network, plan: Plan) -> torch.optim.Optimizer:
 
 
 class Trainer:
-    def __init__(
-        self, work: Path, plan: Plan, feature_teacher: str = FEATURE_TEACHER, compiled: bool = True
-    ) -> None:
+    def __init__(self, work: Path, plan: Plan, compiled: bool = True) -> None:
         self.plan, self.device = plan, "cuda" if torch.cuda.is_available() else "cpu"
-        self._halved = self.device == "cuda" or torch.cpu._is_amx_tile_supported()
+        self._halved = self.device == "cuda" or torch.cpu._is_avx512_bf16_supported()
         torch.backends.cudnn.benchmark = True
         prepared: Callable = partial(torch.compile, dynamic=False, disable=not compiled)
-        store = Store(work)
-        if plan.taught:
-            photos = completed(store.photos, np.load(work / "taught.npy"))
-            self.teacher = prepared(FeatureTeacher(feature_teacher).to(self.device))
-        else:
-            photos = [
-                replace(photo, objects=photo.objects[photo.objects[:, CLASS] != FACE])
-                for photo in store.photos
-                if PERSON in LABELLED.get(photo.source, ())
-            ]
+        self.store = store = Store(work)
+        photos = plan.photos(store)
+        self.held_out = [photo for photo in photos if photo.held_out]
         self.mosaics = Mosaics(store, [p for p in photos if not p.held_out], self.device, prepared)
-        self.validation = Validation(store, self.device, {photo.source for photo in photos})
-        steps: tuple[Callable, ...] = Network.forward, loss.assign, loss.losses, loss.imitation_loss
-        self._forward, self._assign, self._losses, self._imitation = map(prepared, steps)
+        self._is_taught = torch.tensor([kind in plan.kinds for kind in range(len(NAMES))], device=self.device)
+        steps: tuple[Callable, ...] = Network.forward, loss.assign, loss.losses
+        self._forward, self._assign, self._losses = map(prepared, steps)
 
     def terms(self, network: Network, grid: Tensor) -> Tensor:
         """The losses on one new batch."""
         plan = self.plan
         pixels, objects, complete = self.mosaics.draw(plan.batch, plan.side)
         with torch.autocast(self.device, torch.bfloat16, self._halved):
-            outputs, features = self._forward(network, pixels, plan.batch // 3 * plan.taught)
-            with torch.no_grad():
-                taught = self.teacher(pixels[: len(features)]) if plan.taught else None
-        assigned = self._assign(outputs.detach(), grid, objects, complete, plan.side)
-        terms = self._losses(outputs, grid, objects, *assigned)
-        return (
-            torch.cat([terms, IMITATION * self._imitation(features, taught)[None]]) if plan.taught else terms
-        )
+            outputs = self._forward(network, pixels)
+        *assigned, counted = self._assign(outputs.detach(), grid, objects, complete, plan.side)
+        return self._losses(outputs, grid, objects, *assigned, counted & self._is_taught)
 
     def train(self, path: Path, start: Path | None = None) -> None:
         """`path` keeps the state. The averaged weights go beside it, and can be another run's `start`."""
@@ -175,7 +135,8 @@ class Trainer:
                 save_weights(average, path.with_suffix(".safetensors"))
                 line = {"step": step, "seconds": round(time.monotonic() - started)}
                 losses = [round(value, 3) for value in terms.tolist()]
-                print(json.dumps(line | {"losses": losses} | self.validation(average)), flush=True)
+                figures = held_out_figures(average, self.store, self.held_out, self.device)
+                print(json.dumps(line | {"losses": losses} | figures), flush=True)
 
 
 if __name__ == "__main__":
