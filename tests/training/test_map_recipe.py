@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ from detector.learning.recipe import Sampling  # noqa: E402
 from detector.model import load  # noqa: E402
 from training import shipped_models  # noqa: E402
 from training.learned_map import loss, network, object_teacher, photos, quantise, store, train  # noqa: E402
+from training.learned_map.integer_graph import Builder  # noqa: E402
 from training.learned_map.mosaics import Mosaics  # noqa: E402
 
 BOX = (40, 20, 80, 76)
@@ -38,7 +40,7 @@ def write(path, content):
 def names(prefix):
     """Four that are held out, and two that are not."""
     stems = [f"{prefix}{number:011}" for number in range(200)]
-    held_out = [stem for stem in stems if photos.Photo(photos.Path(stem), "voc", None).held_out]
+    held_out = [stem for stem in stems if photos.Photo(Path(stem), "voc", None).held_out]
     return held_out[:4] + sorted(set(stems) - set(held_out))[:2]
 
 
@@ -175,3 +177,20 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
         "everyday": 80,
     }
     assert models["everyday"].training["held_out"]["dog"]["objects"] == 4
+
+
+@pytest.mark.parametrize("name", train.PLANS)
+@torch.no_grad()
+def test_integers_keep_a_trained_networks_scores_though_a_few_channels_are_far_wider(name):
+    trained = network.load_weights(Path(network.__file__).with_name(f"{name}.safetensors"))
+    samples = sorted((Path(__file__).parents[2] / "data/samples").glob("*.jpg"))
+    images = np.array([cv2.resize(cv2.imread(str(path)), (256, 192))[..., ::-1] for path in samples])
+    pixels = (torch.from_numpy(images).permute(0, 3, 1, 2) - 128.0) / 64
+    builder = Builder(trained, pixels)
+    grids = builder.grids()
+    rounded = NetworkMap(name, builder.graph, [grid.name for grid in grids], network.STRIDES, "", "")
+    cells = np.array([np.vstack([grid.reshape(-1, 128) for grid in rounded.grids(im)]) for im in images])
+    outputs = trained.outputs(torch.from_numpy(cells) * grids[0].gains * float(grids[0].scale))
+    rough, exact = (values[..., list(train.PLANS[name].kinds)] for values in (outputs, trained(pixels)))
+    errors = (rough - exact)[rough.maximum(exact) > -3]  # lower scores are never reported
+    assert errors.std() < 0.15

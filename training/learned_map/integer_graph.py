@@ -1,6 +1,7 @@
 """Writing the trained network as a graph of 8-bit integers, with ranges taken from sample images."""
 
 import operator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from training.learned_map.network import CONTRAST, GREY, Layer, Network
 LARGEST_WEIGHT, LARGEST_DEPTHWISE = 63, 127
 """Seven bits, because processors without VNNI saturate when they add two products of eight."""
 
-CLIPPED_SHARE = 1e-5
 FAINTEST = 0.03
 """A channel counts as spanning at least this share of the widest one's range."""
 
@@ -29,15 +29,17 @@ class Value(NamedTuple):
     sample: Tensor
 
 
-def _levels(sample: Tensor, evening: float = 0) -> Value:
-    """Bytes for these values. An `evening` of 1 stretches each channel over all of them, and 0 none.
+def _gains(samples: Sequence[Tensor], evening: float) -> Tensor:
+    """For tensors that share them. An `evening` of 1 stretches each channel over all bytes, and 0 none."""
+    spans = torch.stack([sample.abs().amax((0, 2, 3)) for sample in samples])
+    spans = (spans / spans.mean(1, keepdim=True).clamp(min=1e-9)).square().mean(0).sqrt()
+    return (spans / spans.max().clamp(min=1e-9)).clamp(min=FAINTEST) ** evening
 
-    A zero point of 0 clips negative values, which is all that a rectifier does.
-    """
-    spans = sample.abs().amax((0, 2, 3))
-    gains = (spans / spans.max().clamp(min=1e-9)).clamp(min=FAINTEST) ** evening
-    values = (sample / gains[:, None, None]).flatten()[::7].numpy()
-    low, high = np.quantile(values, [CLIPPED_SHARE, 1 - CLIPPED_SHARE]) * 1.05
+
+def _levels(sample: Tensor, gains: Tensor) -> Value:
+    """Bytes for these values. A zero point of 0 clips negative values, which is all that a rectifier does."""
+    # The rarest values are not clipped: they lie at the corners, where later layers must cancel them.
+    low, high = (1.05 * float(value) for value in (sample / gains[:, None, None]).aminmax())
     scale = max(max(high, 0) - min(low, 0), 1e-6) / 255
     return Value(
         "", np.array(scale, np.float32), np.array(round(max(-low, 0) / scale), np.uint8), gains, sample
@@ -90,27 +92,35 @@ class Builder:
         """Grids with the channels last, whose bytes all have the same meaning."""
         nodes = self._grids
         cells = torch.cat([self._samples[node].flatten(2) for node in nodes], 2)[..., None]
-        self._levels |= dict.fromkeys(nodes, _levels(cells, 0.5))
+        self._levels |= dict.fromkeys(nodes, _levels(cells, _gains([cells], 0.5)))
         return [value._replace(name=self._as_grid(value.name)) for value in map(self._value, nodes)]
 
     def _value(self, node: fx.Node) -> Value:
         if node not in self._written:
-            y = self._levels.get(node) or _levels(self._samples[node], self._evening(node))
+            y = self._levels.get(node) or _levels(self._samples[node], self._shared_gains(node))
             self._written[node] = self._write(node, y._replace(sample=self._samples[node]))
         return self._written[node]
 
-    def _evening(self, node: fx.Node) -> float:
-        """Channels can be stretched only between convolutions, and it costs a depthwise one nothing."""
-        if not all(part.op == "call_module" for part in [node, *node.users]):
-            return 0
-        return (
-            1 if all(self._network.get_submodule(user.target).conv.groups > 1 for user in node.users) else 0.5
+    def _shared_gains(self, node: fx.Node) -> Tensor:
+        """Only a convolution can stretch channels, so the terms and the result of a sum share their gains.
+
+        Stretching them costs a depthwise convolution nothing.
+        """
+        joined = [node]
+        for part in joined:
+            inputs = part.all_input_nodes if part.op == "call_function" else []
+            results = [user for user in part.users if user.op == "call_function"]
+            joined += [other for other in inputs + results if other not in joined]
+        is_free = len(joined) == 1 and all(
+            self._network.get_submodule(user.target).conv.groups > 1 for user in node.users
         )
+        evening = 1 if is_free else 0.8 if len(joined) > 2 else 0.5
+        return _gains([self._samples[part] for part in sorted(joined)], evening)
 
     def _write(self, node: fx.Node, y: Value) -> Value:
         node = node.args[0] if node.target is torch.relu else node
         if node.target == "stem":
-            return self._stem(self._samples[node.args[0]], _levels(y.sample, 0.5))
+            return self._stem(self._samples[node.args[0]], y)
         x, *others = map(self._value, node.all_input_nodes)
         if node.target is functional.interpolate:
             return x._replace(name=self._doubled(x.name), sample=y.sample)
