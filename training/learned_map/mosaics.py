@@ -219,6 +219,7 @@ def _render(pixels: Tensor, panes: Panes, cut: Tensor, side: int) -> Tensor:
         colours.append(a.lerp(b, u.frac()).lerp(c.lerp(d, u.frac()), v.frac()))
     grain, channels = (torch.rand_like(u) - 0.5) * 2 * noise, []
     for index in range(3):
-        value = sum(mixing[3 * index + other] * colours[other] for other in range(3))
+        red, green, blue = (mixing[3 * index + other] * colours[other] for other in range(3))
+        value = red + green + blue
         channels.append(torch.where(blank, fill[index], value.clamp(1e-4, 1) ** gamma + grain).clamp(0, 1))
     return (torch.stack(channels, 3) * 255 - GREY) / CONTRAST
