@@ -19,7 +19,6 @@ from detector.learning.recipe import Sampling  # noqa: E402
 from detector.model import load  # noqa: E402
 from training import shipped_models  # noqa: E402
 from training.learned_map import loss, network, object_teacher, photos, quantise, store, train  # noqa: E402
-from training.learned_map.integer_graph import Builder  # noqa: E402
 from training.learned_map.mosaics import Mosaics  # noqa: E402
 
 BOX = (40, 20, 80, 76)
@@ -158,6 +157,7 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
     monkeypatch.setattr(model_file, "shipped_path", lambda name: shipped / f"{name}.safetensors")
     for name in train.PLANS:
         quantise.main(work, work / f"{name}.safetensors", images=4)
+    assert model_file.read_record(shipped / "everyday-map.safetensors")["object_scorers"].shape == (129, 80)
     maps = model_file.read_record(shipped / "map.safetensors")
     trained, image = (
         network.load_weights(work / "map.safetensors"),
@@ -186,11 +186,9 @@ def test_integers_keep_a_trained_networks_scores_though_a_few_channels_are_far_w
     samples = sorted((Path(__file__).parents[2] / "data/samples").glob("*.jpg"))
     images = np.array([cv2.resize(cv2.imread(str(path)), (256, 192))[..., ::-1] for path in samples])
     pixels = (torch.from_numpy(images).permute(0, 3, 1, 2) - 128.0) / 64
-    builder = Builder(trained, pixels)
-    grids = builder.grids()
-    rounded = NetworkMap(name, builder.graph, [grid.name for grid in grids], network.STRIDES, "", "")
+    rounded, steps = quantise.integer_map(trained, pixels)
     cells = np.array([np.vstack([grid.reshape(-1, 128) for grid in rounded.grids(im)]) for im in images])
-    outputs = trained.outputs(torch.from_numpy(cells) * grids[0].gains * float(grids[0].scale))
+    outputs = trained.outputs(torch.from_numpy(cells) * steps)
     rough, exact = (values[..., list(train.PLANS[name].kinds)] for values in (outputs, trained(pixels)))
     errors = (rough - exact)[rough.maximum(exact) > -3]  # lower scores are never reported
     assert errors.std() < 0.15

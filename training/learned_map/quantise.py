@@ -28,6 +28,14 @@ LOGIT_AT_ZERO, LOGITS_PER_MARGIN = -0.5, 2.0
 """They put the network's logits on the scale of a machine's margin."""
 
 
+def integer_map(network: design.Network, pixels: torch.Tensor) -> tuple[NetworkMap, torch.Tensor]:
+    """With the value of one step in each of its channels."""
+    builder = Builder(network, pixels)
+    grids = builder.grids()
+    names, steps = [grid.name for grid in grids], grids[0].gains * float(grids[0].scale)
+    return NetworkMap("learned", builder.graph, names, design.STRIDES, SOURCE, TERMS), steps
+
+
 @torch.no_grad()
 def quantise(work: Path, weights: Path, images: int) -> dict:
     """The record of the map, and of the shipped models' linear machines."""
@@ -37,15 +45,13 @@ def quantise(work: Path, weights: Path, images: int) -> dict:
     pixels = (
         Mosaics(store, photos[:: len(photos) // SAMPLE_PHOTOS + 1], "cpu").draw(images, SAMPLE_SIDE).pixels
     )
-    builder = Builder(network, pixels)
-    grids = builder.grids()
-    names, steps = [grid.name for grid in grids], grids[0].gains * float(grids[0].scale)
+    feature_map, steps = integer_map(network, pixels)
     outputs = np.vstack([(network.outputs.weight * steps).T.numpy(), network.outputs.bias.numpy()])
     scorers = outputs[:, design.SCORES].copy()
     scorers[-1] -= LOGIT_AT_ZERO
     outputs[:, design.OBJECT_BOX.start : design.FACE_BOX.stop] *= design.DISTANCE_UNIT
     return {
-        "map": NetworkMap("learned", builder.graph, names, design.STRIDES, SOURCE, TERMS).to_record(),
+        "map": feature_map.to_record(),
         "object_scorers": scorers[:, :FACE] / LOGITS_PER_MARGIN,
         "object_geometry": outputs[:, design.OBJECT_BOX],
         "face_scorers": scorers[:, FACE:] / LOGITS_PER_MARGIN,

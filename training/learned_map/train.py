@@ -44,9 +44,10 @@ class Plan:
 
     def photos(self, store: Store) -> list[Photo]:
         """With the objects of these kinds. Only a plan with faces uses the teachers and the face sets."""
-        photos = [photo for photo in store.photos if PERSON in LABELLED.get(photo.source, ())]
         if FACE in self.kinds:
             photos = completed(store.photos, np.load(store.folder / "taught.npy"))
+        else:
+            photos = [photo for photo in store.photos if PERSON in LABELLED.get(photo.source, ())]
         return [replace(p, objects=p.objects[np.isin(p.objects[:, CLASS], self.kinds)]) for p in photos]
 
 
