@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -19,9 +20,10 @@ from detector.learning.recipe import Sampling  # noqa: E402
 from detector.model import load  # noqa: E402
 from training import shipped_models  # noqa: E402
 from training.learned_map import loss, network, object_teacher, photos, quantise, store, train  # noqa: E402
-from training.learned_map.mosaics import Mosaics  # noqa: E402
+from training.learned_map.mosaics import Mix, Mosaics  # noqa: E402
 
 BOX = (40, 20, 80, 76)
+SHIPPED = ("everyday-map", "map")
 XML = """<annotation><object><name>{}</name><bndbox>
 <xmin>40</xmin><ymin>20</ymin><xmax>80</xmax><ymax>76</ymax></bndbox></object></annotation>"""
 
@@ -103,7 +105,7 @@ def test_a_mosaics_boxes_lie_on_its_objects(work):
     assert len(packed.photos) == 19
     np.testing.assert_allclose([photo.objects[0, :4] for photo in packed.photos], [BOX] * 19, atol=1)
     torch.manual_seed(0)
-    pixels, objects, _ = Mosaics(packed, packed.photos, "cpu").draw(24, 128)
+    pixels, objects, _ = Mosaics(packed, packed.photos, train.MORE_PEOPLE, "cpu").draw(24, 128)
     inside, outside = [], []
     for image, rows in zip(pixels.mean(1).numpy(), objects.numpy(), strict=True):
         boxed = np.zeros(image.shape, bool)
@@ -112,6 +114,18 @@ def test_a_mosaics_boxes_lie_on_its_objects(work):
         inside.append(image[boxed] > 0.6)
         outside.append(image[~boxed] > 0.6)
     assert np.concatenate(inside).mean() > 0.7 and np.concatenate(outside).mean() < 0.05
+
+
+@pytest.mark.parametrize(("labelled", "least", "most"), [(True, 0, 0.03), (False, 0.2, 0.45)])
+def test_only_photos_without_objects_are_shown_on_their_side(labelled, least, most):
+    rows = photos.object_rows([BOX] * labelled, photos.PERSON)
+    stripes = np.broadcast_to(np.arange(128)[:, None, None] // 8 % 2 * 255, (128, 128, 3)).astype(np.uint8)
+    packed = SimpleNamespace(size=lambda _: (128, 128), image=lambda _: stripes)
+    torch.manual_seed(0)
+    mosaics = Mosaics(packed, [photos.Photo(Path(), "voc", rows)], Mix({"voc": 1}, overturned=0.5), "cpu")
+    pixels = mosaics.draw(200, 64).pixels
+    down, across = (pixels.diff(dim=axis).abs().mean((1, 2, 3)) for axis in (2, 3))
+    assert least <= (across > down).float().mean() <= most  # two of the three turns are sideways
 
 
 def test_the_teacher_adds_only_what_a_set_does_not_label(work):
@@ -145,17 +159,17 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
     torch.manual_seed(0)
     write_backbone(work / "backbone.safetensors")
     monkeypatch.setattr(network, "hf_hub_download", lambda *_: work / "backbone.safetensors")
-    runs = ("everyday-map", 4, None), ("map", 10, "everyday-map.safetensors"), ("map", 20, None)
-    for name, steps, start in runs:
+    runs = [("everyday-map", 4, None), ("first-map", 2, "everyday-map"), ("map", 10, "first-map")]
+    for name, steps, start in [*runs, ("map", 20, None)]:
         trainer = train.Trainer(work, replace(train.PLANS[name], steps=steps, batch=3, side=64), False)
-        trainer.train(work / f"{name}.pt", start and work / start)  # the last run resumes
-    assert [json.loads(line)["step"] for line in capsys.readouterr().out.splitlines()] == [4, 10, 20]
+        trainer.train(work / f"{name}.pt", start and work / f"{start}.safetensors")  # the last run resumes
+    assert [json.loads(line)["step"] for line in capsys.readouterr().out.splitlines()] == [4, 2, 10, 20]
 
     monkeypatch.setattr(shipped_models, "STAGE", replace(shipped_models.STAGE, sampling=Sampling((300, 300))))
     monkeypatch.setattr(shipped_models, "WEAK_AP", 2)  # so little training leaves no class to prefer
     (shipped := work / "models").mkdir()
     monkeypatch.setattr(model_file, "shipped_path", lambda name: shipped / f"{name}.safetensors")
-    for name in train.PLANS:
+    for name in SHIPPED:
         quantise.main(work, work / f"{name}.safetensors", images=4)
     assert model_file.read_record(shipped / "everyday-map.safetensors")["object_scorers"].shape == (129, 80)
     maps = model_file.read_record(shipped / "map.safetensors")
@@ -179,7 +193,7 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
     assert models["everyday"].training["held_out"]["dog"]["objects"] == 4
 
 
-@pytest.mark.parametrize("name", train.PLANS)
+@pytest.mark.parametrize("name", SHIPPED)
 @torch.no_grad()
 def test_integers_keep_a_trained_networks_scores_though_a_few_channels_are_far_wider(name):
     trained = network.load_weights(Path(network.__file__).with_name(f"{name}.safetensors"))

@@ -4,7 +4,7 @@ All photos lie in one tensor, and a batch is made where the network is, so a GPU
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -17,15 +17,6 @@ from training.learned_map.network import CONTRAST, GREY
 from training.learned_map.photos import BOX, CLASS, FACE, IGNORED, LANDMARKS, NAMES, Photo
 from training.learned_map.store import Store
 
-SOURCE_WEIGHTS = {
-    "voc": 1.5,
-    "coco": 1.4,
-    "coco-small": 1.1,
-    "wider": 5.0,
-    "mafa": 0.8,
-    "inria": 0.6,
-    "fddb": 1.2,
-}
 SQUEEZED = "coco-small"
 """Its photos were made square, and most were wider than high."""
 
@@ -60,13 +51,20 @@ class Panes(NamedTuple):
     noise: Tensor
 
 
+class Mix(NamedTuple):
+    """How often each set's photos are drawn, and the share of the empty ones that are not shown upright."""
+
+    weights: Mapping[str, float]
+    overturned: float = 0
+
+
 class Mosaics:
     def __init__(
-        self, store: Store, photos: list[Photo], device: str, compiled: Callable = lambda f: f
+        self, store: Store, photos: list[Photo], mix: Mix, device: str, compiled: Callable = lambda f: f
     ) -> None:
         photos = [photo for photo in photos if len(photo.objects) <= MOST_IN_PHOTO]
-        self._most = max(len(photo.objects) for photo in photos)
-        self.device, self._render = device, compiled(_render)
+        self._most = max(1, *(len(photo.objects) for photo in photos))
+        self.device, self._overturned, self._render = device, mix.overturned, compiled(_render)
         self.extents = self._tensor([store.size(photo) for photo in photos])
         lengths = self.extents.long().prod(1)
         self.starts = _starts(lengths)
@@ -84,7 +82,7 @@ class Mosaics:
         self.first_rows = _starts(self.counts)
         self.of_faces = self._tensor([photo.source in ("wider", "mafa", "fddb") for photo in photos]) > 0
         self.squeezed = self._tensor([photo.source == SQUEEZED for photo in photos])
-        weights = self._tensor(_weights(photos))
+        weights = self._tensor([mix.weights[photo.source] for photo in photos] * _repeats(photos))
         self.odds = [(w / w.sum()).cumsum(0) for w in (weights, weights * (1 - 0.8 * self.squeezed))]
         self._corners = self._tensor([(0, 0), (1, 0), (0, 1), (1, 1)]) > 0
         self._mirrored = self._tensor([2, 3, 0, 1, 4, 5, 8, 9, 6, 7]).long()
@@ -124,6 +122,9 @@ class Mosaics:
         centre, half = centre + uniform(-0.35, 0.35, 2) * size / scale, size / scale / 2
         centre = centre.clamp(half.minimum(extent - half), half.maximum(extent - half))
         turn = normal(1) * torch.where(of_faces, 0.33, 0.1) * (uniform() < 0.33)
+        # Blurring searches all four turns, and an animal's head on its side looks like a face.
+        overturned = (self.counts[photo] == 0) & (uniform() < self._overturned)
+        turn = turn + overturned * uniform(1, 4).floor() * math.pi / 2
         mirrored = uniform() < 0.5
         sign, cos, sin = 1 - 2 * mirrored, turn.cos(), turn.sin()
         rotation = torch.stack([sign * cos, -sign * sin, sin, cos], 2).unflatten(2, (2, 2))
@@ -173,12 +174,12 @@ class Mosaics:
         return torch.cat([low, high, torch.stack(flags, 3), points], 3).flatten(1, 2)
 
 
-def _weights(photos: list[Photo]) -> np.ndarray:
+def _repeats(photos: list[Photo]) -> np.ndarray:
     shows = np.zeros((len(photos), len(NAMES)))
     for row, photo in zip(shows, photos, strict=True):
         row[photo.objects[photo.objects[:, IGNORED] == 0, CLASS].astype(int)] = 1
     repeats = np.sqrt(RARE / (shows.mean(0) + 1e-9)).clip(1, 2.5)
-    return np.array([SOURCE_WEIGHTS[photo.source] for photo in photos]) * (shows * repeats).max(1).clip(0.7)
+    return (shows * repeats).max(1).clip(0.7)
 
 
 def _starts(lengths: Tensor) -> Tensor:

@@ -41,22 +41,24 @@ def quantise(work: Path, weights: Path, images: int) -> dict:
     """The record of the map, and of the shipped models' linear machines."""
     network, store = design.load_weights(weights), Store(work)
     torch.manual_seed(0)
-    photos = [photo for photo in PLANS[weights.stem].photos(store) if not photo.held_out]
-    pixels = (
-        Mosaics(store, photos[:: len(photos) // SAMPLE_PHOTOS + 1], "cpu").draw(images, SAMPLE_SIDE).pixels
-    )
-    feature_map, steps = integer_map(network, pixels)
+    plan = PLANS[weights.stem]
+    photos = [photo for photo in plan.photos(store) if not photo.held_out]
+    mosaics = Mosaics(store, photos[:: len(photos) // SAMPLE_PHOTOS + 1], plan.mix, "cpu")
+    feature_map, steps = integer_map(network, mosaics.draw(images, SAMPLE_SIDE).pixels)
     outputs = np.vstack([(network.outputs.weight * steps).T.numpy(), network.outputs.bias.numpy()])
     scorers = outputs[:, design.SCORES].copy()
     scorers[-1] -= LOGIT_AT_ZERO
     outputs[:, design.OBJECT_BOX.start : design.FACE_BOX.stop] *= design.DISTANCE_UNIT
-    return {
+    objects = [kind for kind in plan.kinds if kind != FACE]
+    record = {
         "map": feature_map.to_record(),
-        "object_scorers": scorers[:, :FACE] / LOGITS_PER_MARGIN,
+        "object_scorers": scorers[:, objects] / LOGITS_PER_MARGIN,
         "object_geometry": outputs[:, design.OBJECT_BOX],
-        "face_scorers": scorers[:, FACE:] / LOGITS_PER_MARGIN,
-        "face_geometry": outputs[:, design.FACE_BOX.start : design.FACE_POINTS.stop],
     }
+    if FACE in plan.kinds:
+        record["face_scorers"] = scorers[:, FACE:] / LOGITS_PER_MARGIN
+        record["face_geometry"] = outputs[:, design.FACE_BOX.start : design.FACE_POINTS.stop]
+    return record
 
 
 def main(work: Path, weights: Path, images: int = SAMPLE_IMAGES) -> None:

@@ -1,6 +1,6 @@
 """Training the network, on a GPU if there is one. It saves its state as it goes, and resumes from it.
 
-python -m training.learned_map.train WORK everyday-map|map [--steps N] [--start WEIGHTS]
+python -m training.learned_map.train WORK everyday-map|first-map|map [--steps N] [--start WEIGHTS]
 """
 
 import argparse
@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from training.learned_map import loss
-from training.learned_map.mosaics import Mosaics
+from training.learned_map.mosaics import Mix, Mosaics
 from training.learned_map.network import Network, load_weights, pretrained, save_weights
 from training.learned_map.object_teacher import completed
 from training.learned_map.photos import CLASS, FACE, LABELLED, NAMES, PERSON, Photo
@@ -26,6 +26,10 @@ from training.learned_map.validation import held_out_figures
 
 WARM_UP, DECAYING_SHARE = 300, 0.7
 AVERAGE_EVERY, AVERAGE_OVER = 8, 1000
+USUAL = Mix(
+    {"voc": 1.5, "coco": 1.4, "coco-small": 1.1, "wider": 5.0, "mafa": 0.8, "inria": 0.6, "fddb": 1.2}
+)
+MORE_PEOPLE = Mix({**USUAL.weights, "voc": 2.0, "coco": 2.8, "coco-small": 1.5}, overturned=0.5)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Plan:
     rate: float
     backbone_rate: float
     frozen: int
+    mix: Mix = USUAL
     batch: int = 16
     side: int = 288
     decay: float = 0.05
@@ -53,9 +58,10 @@ class Plan:
 
 PLANS = {
     "everyday-map": Plan(range(FACE), 5_000, 1.5e-3, 3.5e-4, frozen=2),
-    "map": Plan((PERSON, FACE), 8_000, 2e-3, 7e-4, frozen=1),
+    "first-map": Plan((PERSON, FACE), 7_000, 2e-3, 7e-4, frozen=1),
+    "map": Plan((PERSON, FACE), 8_000, 1.7e-3, 7e-4, frozen=1, mix=MORE_PEOPLE),
 }
-"""By the name of the shipped map that they make."""
+"""By the name of the weights that they make. Each starts from those of the one before."""
 
 
 def _optimiser(network: Network, plan: Plan) -> torch.optim.Optimizer:
@@ -84,7 +90,7 @@ class Trainer:
         self.store = store = Store(work)
         photos = plan.photos(store)
         self.held_out = [photo for photo in photos if photo.held_out]
-        self.mosaics = Mosaics(store, [p for p in photos if not p.held_out], self.device, prepared)
+        self.mosaics = Mosaics(store, [p for p in photos if not p.held_out], plan.mix, self.device, prepared)
         self._is_taught = torch.tensor([kind in plan.kinds for kind in range(len(NAMES))], device=self.device)
         steps: tuple[Callable, ...] = Network.forward, loss.assign, loss.losses
         self._forward, self._assign, self._losses = map(prepared, steps)
