@@ -33,14 +33,12 @@ BLACK = 12
 
 
 def tracks(clip: Path, folder: Path) -> None:
-    measure(clip, *TRACKING, "--out", folder / "tracks.txt")
-    rows = np.loadtxt(folder / "tracks.txt", delimiter=",", ndmin=2)
-    frames = (rows[rows[:, 0] == frame + 1] for frame in _people(clip))
-    _score(
-        "ours",
-        clip,
-        [(each[:, 1], np.hstack([each[:, 2:4], each[:, 2:4] + each[:, 4:6]]) - 1) for each in frames],
-    )
+    for name, every in (("ours", 1), ("ours with --every 2, on those frames", 2)):
+        measure(clip, *TRACKING, "--every", every, "--out", folder / "tracks.txt")
+        rows = np.loadtxt(folder / "tracks.txt", delimiter=",", ndmin=2)
+        frames = (rows[rows[:, 0] == frame + 1] for frame in list(_people(clip))[::every])
+        found = [(each[:, 1], np.hstack([each[:, 2:4], each[:, 2:4] + each[:, 4:6]]) - 1) for each in frames]
+        _score(name, clip, found, every)
     if not find_spec("trackers"):
         return
     import trackers
@@ -60,10 +58,10 @@ def tracks(clip: Path, folder: Path) -> None:
     )
 
 
-def _score(name: str, clip: Path, frames: list[tuple[np.ndarray, np.ndarray]]) -> None:
+def _score(name: str, clip: Path, frames: list[tuple[np.ndarray, np.ndarray]], every: int = 1) -> None:
     """Each frame's ids and boxes."""
     scorer, truth = motmetrics.MOTAccumulator(auto_id=True), _people(clip)
-    for people, (ids, boxes) in zip(truth.values(), frames, strict=True):
+    for people, (ids, boxes) in zip(list(truth.values())[::every], frames, strict=True):
         distances = 1 - iou(np.array(list(people.values())), boxes)
         scorer.update(list(people), ids.astype(int), np.where(distances > 0.5, np.nan, distances))
     scores = motmetrics.metrics.create().compute(scorer, metrics=["idf1", "mota", "num_switches"]).iloc[0]
