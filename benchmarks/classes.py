@@ -18,12 +18,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from benchmarks import pages
 from detector.base.cores import use_cores
 from detector.evaluation.curves import Curve
 from detector.evaluation.matching import match
 from detector.io.labels.reading import read_dataset
 from detector.model import Detector, load
+from training import pages
 
 TASKS = {
     "plate": ("plates", "plate"),

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import pages
+from training import pages
 
 NAMES = ["pixels", "pca", "haar", "fisher"]
 

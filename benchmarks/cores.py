@@ -7,9 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import pages
 from benchmarks.command import SAMPLES, fill_folder, measure, warm_up
 from detector.io.files import find_images
+from training import pages
 
 IMAGES = 2000
 BARE_SCRIPT = """

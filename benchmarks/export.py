@@ -7,10 +7,11 @@ import numpy as np
 import onnxruntime
 
 import detector
-from benchmarks import pages, scoring
+from benchmarks import scoring
 from detector.evaluation.curves import Curve
 from detector.export.model import export_onnx
 from detector.io.labels.reading import read_dataset
+from training import pages
 
 SETS = {
     "face": ("wider-medium", 20),

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import pages
 from detector.io.files import find_images
 from detector.model import load
+from training import pages
 
 EMPTY_SCENES = {"face": "non-face-scenes", "person": "person-free-scenes"}
 

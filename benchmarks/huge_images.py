@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks import pages
 from benchmarks.command import SAMPLES, head, measure, warm_up
+from training import pages
 
 HEADS_ACROSS = 224
 HEAD_CELL = 36

@@ -7,8 +7,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from benchmarks import pages
 from benchmarks.command import DETECT, fill_folder, head, measure, warm_up
+from training import pages
 
 KILLS = 20
 IMAGES = 1000

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVC
 
-from benchmarks import pages
 from detector.machines.ensembles import ACC, VCC
 from detector.machines.kernels.families import natural_width
 from detector.machines.machine import KernelMachine
+from training import pages
 
 Examples = tuple[np.ndarray, np.ndarray]
 LARGE, MEDIUM, FEATURES, CENTRES = 100_000, 15_000, 300, 2000

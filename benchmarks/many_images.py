@@ -4,8 +4,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import pages
 from benchmarks.command import fill_folder, head, measure, warm_up
+from training import pages
 
 
 def main(count: int) -> None:

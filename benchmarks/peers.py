@@ -18,13 +18,14 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks import pages, scoring
+from benchmarks import scoring
 from detector.base.cores import use_cores
 from detector.evaluation.curves import Curve
 from detector.io.dataset import LabelledImage
 from detector.io.labels.reading import read_dataset
 from detector.model import load
 from detector.scanning import boxes as geometry
+from training import pages
 from training.learned_map.photos import NAMES
 
 US = "kernel-detector"

@@ -11,13 +11,13 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks import pages
 from detector.base.cores import use_cores
 from detector.features.learned import NetworkMap
 from detector.io.labels.reading import read_dataset
 from detector.model import Detector, load
 from detector.scanning.proposers.cells import CellProposer
 from detector.scanning.suppression import Suppression
+from training import pages
 
 PHASES = {
     "the learned map": (NetworkMap, "grids"),

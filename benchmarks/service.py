@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from benchmarks import pages
 from benchmarks.command import SAMPLES
+from training import pages
 
 JOBS, QUEUE, SECONDS = 2, 16, 15
 PHOTOS = [path.read_bytes() for path in sorted(SAMPLES.glob("*.jpg"))]

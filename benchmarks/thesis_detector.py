@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import pages
 from benchmarks.scoring import matches_of
 from detector.base.cores import limit_library_threads
 from detector.evaluation.curves import Curve
@@ -18,6 +17,7 @@ from detector.evaluation.matching import Matches
 from detector.io.dataset import LabelledImage
 from detector.io.labels.reading import read_dataset
 from detector.model import Detector, load
+from training import pages
 
 FALSE_POSITIVES = (10, 50)
 FIGURES = ("AP", "recall at 10 false positives", "at 50")

@@ -10,7 +10,6 @@ import itertools
 import time
 from pathlib import Path
 
-from benchmarks import pages
 from benchmarks.thesis_detector import FALSE_POSITIVES, FIGURES, read_test_set, scan
 from detector.base.cores import use_cores
 from detector.evaluation.curves import Curve
@@ -18,6 +17,7 @@ from detector.io.dataset import Dataset
 from detector.learning.learner import Draft, Learner
 from detector.learning.trainer import prepare
 from detector.model import Detector, load
+from training import pages
 from training.thesis_detectors import face, recipe
 
 REPRESENTATIONS = {  # with the thesis's kernel for each

@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 
 import detector
-from benchmarks import classes, pages
+from benchmarks import classes
 from detector.io.dataset import Dataset
 from detector.io.labels.reading import read_dataset
+from training import pages
 
 
 def with_classes(labels: Path, count: int) -> Path:

@@ -20,12 +20,12 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 import detector
-from benchmarks import pages
 from benchmarks.command import measure, warm_up
 from benchmarks.peer_runner import yolox_nano
 from detector.io.video import open_video
 from detector.scanning.boxes import iou
 from detector.tracking.association import WEAK_SHARE
+from training import pages
 
 TRACKING = ("--model", "person", "--track", "--jobs", 2)
 HEAD_HEIGHT = 0.13  # of a standing person's

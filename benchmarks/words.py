@@ -14,7 +14,6 @@ import cv2
 import numpy as np
 
 import detector
-from benchmarks import pages
 from benchmarks.classes import TWENTY, score
 from detector.base.cores import use_cores
 from detector.evaluation.curves import Curve
@@ -31,6 +30,7 @@ from detector.scanning.detections import Detections
 from detector.scanning.proposers.names import EVEN_LOGIT, LOGITS_PER_SCORE
 from detector.scanning.suppression import Claims, Suppression
 from detector.words import CALIBRATION, LOWEST_SCORE, PROMPT, THRESHOLD
+from training import pages
 
 CALIBRATION_PHOTOS, TIMED_PHOTOS = 60, 3
 VOC_WORDS = {"diningtable": "dining table", "pottedplant": "potted plant", "tvmonitor": "tv monitor"}

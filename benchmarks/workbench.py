@@ -21,10 +21,10 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks import pages
 from benchmarks.command import ROOT, SAMPLES
 from detector.io.files import find_images
 from detector.io.images import read_image
+from training import pages
 
 PIXELS, IMAGES, PHOTOS, TRIALS = 2_000_000, 10_000, 10, 10
 

@@ -16,11 +16,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from benchmarks import classes, pages, scoring
+from benchmarks import classes, scoring
 from detector.evaluation.curves import Curve
 from detector.io.labels.reading import read_dataset
 from detector.model import load
 from detector.scanning import boxes as geometry
+from training import pages
 
 SECONDS = (15, 60, 150, 300)
 CORES = 2

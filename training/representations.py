@@ -12,7 +12,6 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks import pages
 from detector.base.cores import use_cores
 from detector.base.progress import Progress
 from detector.cli.progress import terminal_progress
@@ -29,6 +28,7 @@ from detector.io.labels.reading import read_dataset
 from detector.machines.specs import make_classifier
 from detector.reports.comparison_plots import draw_curves
 from detector.scanning import boxes as geometry
+from training import pages
 
 KERNEL = "polynomial:degree=2"
 PIXELS, PCA, FISHER = "equalize+pixels", "equalize+pca:components=all", "equalize+fisher:components"

@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import pages
 from detector.base.cores import in_parallel, use_cores
 from detector.base.records import Record
 from detector.evaluation.curves import Curve
@@ -39,6 +38,7 @@ from detector.scanning.scanner import scan
 from detector.scanning.sizes import UNLIMITED, Sizes
 from detector.scanning.suppression import Suppression
 from detector.scanning.zooms import Scales
+from training import pages
 from training.learned_map.object_teacher import completed
 from training.learned_map.photos import BOX, CLASS, CROWD, FACE, IGNORED, LABELLED, NAMES, PERSON, Photo
 from training.learned_map.store import Store

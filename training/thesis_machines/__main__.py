@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks import pages
+from training import pages
 from training.thesis_machines import experiments, report
 from training.thesis_machines.sets import RAETSCH_FILES, face_split, raetsch_splits, usps_splits
 

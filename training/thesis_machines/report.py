@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks import pages
+from training import pages
 from training.thesis_machines.experiments import LARGE_C, SMALL_C, Errors
 
 Sweeps = dict[str, dict[str, Any]]
