@@ -100,12 +100,16 @@ def test_combined_models_compute_the_map_once_where_their_scales_agree(face, mon
     assert len(shapes) == len(set(shapes)) == 2
 
 
-def test_tiles_lose_no_face_and_double_none(face, monkeypatch):
-    sheet = np.tile(ASTRONAUT[20:240:2, 120:330:2], (7, 9, 1))
-    whole = face.detect(sheet)
+@pytest.mark.parametrize("name", ["face", "everyday"])
+def test_tiles_change_no_detection(name, monkeypatch):
+    model, sheet = detector.load(name), np.tile(ASTRONAUT[::2, ::2], (1, 12, 1))
+    sheet ^= np.random.default_rng(0).integers(0, 4, sheet.shape, np.uint8)  # so that no two scores tie
+    whole = model.detect(sheet, 0, min_size=20)
     monkeypatch.setattr(zooms, "TILE", 250)
-    tiled = face.detect(sheet)
-    assert len(whole) == len(tiled) == 63 and (iou(whole.xyxy, tiled.xyxy).max(1) > 0.75).all()
+    tiled = model.detect(sheet, 0, min_size=20)
+    assert (whole.scores > 0.5).sum() >= 12
+    np.testing.assert_allclose(tiled.scores, whole.scores, atol=1e-5)
+    assert (iou(whole.xyxy, tiled.xyxy).max(1) > 0.999).all()
 
 
 def test_landmarks_lie_on_the_eyes_the_nose_and_the_mouth(face):

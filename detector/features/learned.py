@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from detector.base.errors import NotExportableError
-from detector.base.records import Record, get, require
+from detector.base.records import Record, get, get_int, require
 from detector.features.network.graph import Graph
 from detector.features.network.runtime import Runtime
 from detector.features.tensors import Tensor, Value
@@ -18,6 +18,7 @@ GREY = 128
 
 LARGEST_STRIDE = 256
 LEAST_UNIT = 32
+USUAL_REACH, LONGEST_REACH = 320, 1024
 
 
 def strides_of(maps: Sequence["GridMap"]) -> list[int]:
@@ -36,6 +37,7 @@ class NetworkMap:
     Attributes:
         name: `learned` for the map that is shipped, `network` for any other.
         source, licence: whose weights these are.
+        reach: no pixel that is further than this from a cell changes it.
     """
 
     def __init__(
@@ -46,8 +48,10 @@ class NetworkMap:
         strides: Sequence[int],
         source: str,
         licence: str,
+        reach: int = USUAL_REACH,
     ) -> None:
         self.name, self.strides, self.source, self.licence = name, tuple(strides), source, licence
+        self.reach = reach
         example = np.full((2 * unit_of(strides), 2 * unit_of(strides), 3), GREY, np.uint8)
         self.runtime = Runtime(graph, example, outputs, any_size=True)
 
@@ -80,6 +84,7 @@ class NetworkMap:
             "strides": list(self.strides),
             "source": self.source,
             "licence": self.licence,
+            "reach": self.reach,
         }
 
     @classmethod
@@ -90,14 +95,15 @@ class NetworkMap:
         require(whole and unit_of(strides) <= LARGEST_STRIDE, "its network's strides are not possible")
         graph = Graph.from_record(get(record, "graph", dict))
         name, source, licence = (get(record, key, str) for key in ("name", "source", "licence"))
-        return cls(name, graph, outputs, strides, source, licence)
+        reach = get_int(record, "reach", 0, LONGEST_REACH) if "reach" in record else USUAL_REACH
+        return cls(name, graph, outputs, strides, source, licence, reach)
 
 
 class CellGrid:
     """Gradient cells as one grid of bytes, with 2×2 cells in each of its own."""
 
     name = identity = "cells"
-    strides = (8,)
+    strides, reach = (8,), LEAST_UNIT
 
     def grids(self, image: np.ndarray) -> list[np.ndarray]:
         from detector.features.cells import BORDER, cell_maps  # compiled, so imported only when needed

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from detector.features.learned import GridMap, strides_of, unit_of
+from detector.features.learned import GridMap
 from detector.learning.views import Memory
 from detector.scanning import boxes as geometry
 from detector.scanning.zooms import Tile, Zoom, Zoomer
@@ -32,7 +32,7 @@ def frames_of(image: Zoomer, zooms: Sequence[Zoom], maps: Sequence[GridMap]) -> 
     return [
         Frame(tile._replace(pixels=tile.pixels[:0].copy()), zoom, _grids_of(maps, tile.pixels))
         for zoom in zooms
-        for tile in image.tiles(zoom.factor, unit_of(strides_of(maps)))
+        for tile in image.tiles(zoom.factor, maps)
     ]
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from detector.base.records import Record, get_float
-from detector.features.learned import GREY
+from detector.features.learned import GREY, GridMap, strides_of, unit_of
 from detector.features.tensors import Value, op, shape_of
 from detector.scanning.sizes import UNLIMITED, Sizes
 
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from detector.scanning.pyramid import Pyramid
 
 LARGEST_ZOOM = MOST_RAISED = 4.0
-TILE, TILE_MARGIN = 2048, 320
-"""In zoomed pixels. The margin is as far as the shipped map looks from a cell."""
+TILE = 2048
+"""In zoomed pixels, without the margins."""
 
 TALLEST_IMAGE, FIRST_HALVINGS = 8192, 5
 """A graph has a fixed number of zooms. They are enough for an object that fills an image this high."""
@@ -160,8 +160,9 @@ class Zoomer:
 
         return Pyramid(self._halvings[0])
 
-    def tiles(self, factor: float, unit: int) -> Iterator[Tile]:
-        """They start at multiples of `unit` in one zoomed image, so their cells are those of the whole."""
+    def tiles(self, factor: float, maps: Sequence[GridMap]) -> Iterator[Tile]:
+        """They are cut along the maps' cells, with margins of their reach, so their cells are the whole's."""
+        unit, reach = unit_of(strides_of(maps)), max(part.reach for part in maps)
         source, scale = self.source(factor)
         extent = np.array(source.shape[1::-1])
         size = np.maximum(np.round(extent * (factor * scale)), 1).astype(int)
@@ -169,7 +170,7 @@ class Zoomer:
         whole = source if (size == extent).all() else None
         if whole is None and width * height <= max(extent.prod(), 4 * TILE**2):
             whole = cv2.resize(source, (width, height))
-        for rows, columns in itertools.product(_spans(height, unit), _spans(width, unit)):
+        for rows, columns in itertools.product(_spans(height, unit, reach), _spans(width, unit, reach)):
             (top, bottom, upper, lower), (left, right, first, last) = rows, columns
             corner = step * (left, top)
             if whole is None:  # too large to hold
@@ -195,11 +196,11 @@ class Zoomer:
         return self._halvings[index], 2**index
 
 
-def _spans(length: int, unit: int) -> Iterator[tuple[int, int, int, int]]:
+def _spans(length: int, unit: int, reach: int) -> Iterator[tuple[int, int, int, int]]:
     """Each tile's start and end along one side, and then its core's, counted from that start."""
-    core, margin = (
-        unit * math.ceil(pixels / unit) for pixels in (length / math.ceil(length / TILE), TILE_MARGIN)
-    )
-    for first in range(0, length, core):
-        start = max(first - margin, 0)
-        yield start, min(first + core + margin, length), first - start, first + core - start
+    margin = unit * math.ceil(reach / unit)
+    inner = max(length - 2 * margin, 1)  # the image's own edges need no margin
+    core = unit * math.ceil(inner / math.ceil(inner / TILE) / unit)
+    for start in range(0, inner, core):
+        end = start + core + 2 * margin
+        yield start, min(end, length), margin * (start > 0), core + margin * (1 + (end >= length))

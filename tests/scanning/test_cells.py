@@ -9,6 +9,7 @@ import skimage.data
 
 import detector
 from detector.features.layers import interpolate
+from detector.features.learned import CellGrid
 from detector.scanning import zooms
 from detector.scanning.boxes import iou
 from detector.scanning.detections import Detections
@@ -37,16 +38,26 @@ def test_interpolation_agrees_with_scipy():
 @pytest.mark.parametrize("factor", [0.11, 0.3, 0.75, 1.6])
 def test_a_tile_knows_where_its_pixels_came_from(factor, monkeypatch):
     monkeypatch.setattr(zooms, "TILE", 100)
-    monkeypatch.setattr(zooms, "TILE_MARGIN", 40)
     image, centre = np.zeros((401, 533, 3), np.uint8), np.array([310, 150])
     image[140:160, 300:320] = 255
     answering = 0
-    for tile in zooms.Zoomer(image).tiles(factor, 32):
+    for tile in zooms.Zoomer(image).tiles(factor, [CellGrid()]):
         place = (centre - tile.corner) / tile.step
         if ((place >= tile.core[:2]) & (place < tile.core[2:])).all() and tile.pixels.max() == 255:
             mass = np.where(tile.pixels[..., 0] == 128, 0, tile.pixels[..., 0])
             answering += np.allclose(np.add(scipy.ndimage.center_of_mass(mass)[::-1], 0.5), place, atol=0.3)
     assert answering
+
+
+@pytest.mark.parametrize("reach", [0, 40, 615])
+def test_the_cores_of_tiles_cover_a_side_once_and_each_sees_its_maps_reach(reach):
+    for length in [*range(1, 9000, 37), 2048, 3328, 3329]:
+        spans = list(zooms._spans(length, 32, reach))
+        cores = [(start + first, min(start + last, length)) for start, _, first, last in spans]
+        assert [0, *(high for _, high in cores)] == [*(low for low, _ in cores), length]
+        for (start, end, *_), (low, high) in zip(spans, cores, strict=True):
+            assert start <= max(low - reach, 0) and end >= min(high + reach, length)
+            assert start % 32 == 0 and end - start <= zooms.TILE + 2 * (reach + 31)
 
 
 def test_tiles_do_not_change_the_result(monkeypatch):

@@ -20,6 +20,8 @@ GREY, CONTRAST = 128, 64
 
 STRIDES = (8, 16, 32)
 CHANNELS = 128
+REACH = 615
+"""In pixels: how far the filters look from a cell of the coarsest level."""
 
 SCORES = slice(0, len(NAMES))
 OBJECT_BOX, FACE_BOX, FACE_POINTS = slice(81, 85), slice(85, 89), slice(89, 99)

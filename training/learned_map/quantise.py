@@ -33,7 +33,7 @@ def integer_map(network: design.Network, pixels: torch.Tensor) -> tuple[NetworkM
     builder = Builder(network, pixels)
     grids = builder.grids()
     names, steps = [grid.name for grid in grids], grids[0].gains * float(grids[0].scale)
-    return NetworkMap("learned", builder.graph, names, design.STRIDES, SOURCE, TERMS), steps
+    return NetworkMap("learned", builder.graph, names, design.STRIDES, SOURCE, TERMS, design.REACH), steps
 
 
 @torch.no_grad()

@@ -115,9 +115,9 @@ class CellProposer(Proposer):
         for index, (own, low, high) in enumerate(searches):
             for zoom in own.scales.zooms(low, high, image.width, image.height):
                 wanted[zoom.factor, unit_of(strides_of(own.maps))].append((index, own, zoom))
-        for (factor, unit), members in wanted.items():
+        for (factor, _), members in wanted.items():
             maps = {part.identity: part for _, own, _ in members for part in own.maps}
-            for tile in image.tiles(factor, unit):
+            for tile in image.tiles(factor, list(maps.values())):
                 grids = {identity: part.grids(tile.pixels) for identity, part in maps.items()}
                 for index, own, zoom in members:
                     site = own._site(
@@ -181,7 +181,7 @@ class CellProposer(Proposer):
     def example(self) -> tuple[Site, Candidates]:
         unit = unit_of(strides_of(self.maps))
         image = Zoomer(np.zeros((unit, unit, 3), np.uint8))
-        (tile,) = image.tiles(1, unit)
+        (tile,) = image.tiles(1, self.maps)
         site = self._site(image, tile, [grid for part in self.maps for grid in part.grids(tile.pixels)])
         fits = all(len(values) * stride == unit for values, stride in site.layers)
         require(site.layers and fits, "it has no layer, or one that does not have the stated stride")
