@@ -74,7 +74,7 @@ class Design(NamedTuple):
 DESIGNS = {
     "person": Design(
         [PERSON], ["voc", "coco"], 20, Sizes(40),
-        Scales(30, 400, 3, 40, 170, 320), Suppression(0.5), -1.1, 0.85
+        Scales(30, 440, 3, 40, 190, 350), Suppression(0.5), -1.1, 0.85
     ),
     "face": Design(
         [FACE], ["wider", "voc"], 16, Sizes(20),
@@ -89,9 +89,9 @@ DESIGNS = {
 
 def linear_component(maps: Record, design: Design) -> Component:
     feature_map, kind = NetworkMap.from_record(maps["map"]), "face" if FACE in design.kinds else "object"
-    scorers = maps[f"{kind}_scorers"][:, [label % FACE for label in design.kinds]]
     layers = tuple(Layer(stride, (index,)) for index, stride in enumerate(feature_map.strides))
-    machines, columns = WindowMachines(0, scorers, maps[f"{kind}_geometry"]), tuple(range(len(design.kinds)))
+    machines = WindowMachines(0, maps[f"{kind}_scorers"], maps[f"{kind}_geometry"])
+    columns = tuple(range(len(design.kinds)))
     proposer = CellProposer((feature_map,), layers, design.scales, machines, columns, design.lowest)
     classes = tuple(ObjectClass(NAMES[label]) for label in design.kinds)
     return Component(classes, design.sizes, proposer, (), design.suppression)
