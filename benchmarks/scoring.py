@@ -15,7 +15,9 @@ from detector.scanning import boxes as geometry
 PERSON_ASPECT = 0.41
 RESIZES = (0.65, 0.8, 0.9, 1.0, 1.12, 1.3)
 SHIFTS = (-0.1, 0.0, 0.1)
-FITTED_IMAGES = 150
+FITTED_IMAGES = 300
+"""On a part of a small set, a wild resize can win by chance."""
+
 Adjustment = tuple[float, float, float]
 
 
