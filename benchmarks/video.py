@@ -49,8 +49,8 @@ def tracks(clip: Path, folder: Path) -> None:
         theirs = trackers.ByteTrackTracker(
             frame_rate=float(video.rate), track_activation_threshold=least, high_conf_det_threshold=least
         )
-        found = (model.detect(frame.picture.pixels, WEAK_SHARE * least) for frame in video.frames())
-        tracked: list[Any] = [theirs.update(each.to_supervision()) for each in found]
+        detected = (model.detect(frame.picture.pixels, WEAK_SHARE * least) for frame in video.frames())
+        tracked: list[Any] = [theirs.update(each.to_supervision()) for each in detected]
     _score(
         "ByteTrack",
         clip,
