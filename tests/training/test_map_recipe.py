@@ -144,6 +144,29 @@ def test_a_face_that_the_teacher_sees_among_pets_is_never_a_label(beside, ignore
     assert rows[rows[:, photos.CLASS] == photos.FACE, photos.IGNORED].tolist() == ignored
 
 
+@pytest.mark.parametrize(
+    ("source", "around", "faces"),
+    [("voc", ["dog"], 0), ("voc", ["horse", "person"], 1), ("voc", ["car"], 1), ("wider", ["dog"], 1)],
+)
+def test_a_taught_face_in_an_animal_and_in_no_person_is_dropped(source, around, faces):
+    kinds = [photos.FACE, *map(photos.NAMES.index, around)]
+    rows = photos.object_rows([BOX, *[(0, 0, 200, 200)] * len(around)], kinds)
+    (photo,) = object_teacher.completed([photos.Photo(Path(), source, rows)], np.zeros((0, 7)))
+    assert (photo.objects[:, photos.CLASS] == photos.FACE).sum() == faces
+
+
+@pytest.mark.parametrize(("kind", "stride"), [(photos.PERSON, 16), (photos.FACE, 32)])
+def test_a_large_object_may_stay_on_the_teachers_level_but_a_face_may_not(kind, stride):
+    grid = torch.from_numpy(loss.cell_centres(256, 256))
+    objects = torch.from_numpy(photos.object_rows([(60, 60, 190, 190)], kind))[None]
+    outputs = torch.zeros(1, len(grid), network.OUTPUTS)
+    reach = torch.cat([grid[:, :2] - 60, 190 - grid[:, :2]], 1) / grid[:, 2:] / network.DISTANCE_UNIT
+    outputs[0, :, network.OBJECT_BOX] = outputs[0, :, network.FACE_BOX] = reach
+    outputs[0, grid[:, 2] == 16, kind] = 3  # where YOLOX scores an object of 130 pixels
+    wanted = loss.assign(outputs, grid, objects, torch.tensor([True]), 256, loss.TEACHERS_GROWTH)[2]
+    assert set(grid[wanted[0, :, kind] > 0, 2].tolist()) == {stride}
+
+
 def test_outputs_that_say_what_the_teacher_does_have_no_imitation_loss():
     grid, kinds = torch.from_numpy(loss.cell_centres(64, 64)), torch.arange(81) < 80
     taught = torch.full((1, len(grid), 85), 1e-6)
@@ -184,8 +207,9 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
     torch.manual_seed(0)
     write_backbone(work / "backbone.safetensors")
     monkeypatch.setattr(network, "hf_hub_download", lambda *_: work / "backbone.safetensors")
-    runs = [("things", 2, None), ("everyday-map", 4, "things"), ("people", 2, "things")]
-    runs += [("more-people", 2, "people"), ("map", 10, "more-people"), ("map", 20, None)]
+    runs = [("things", 2, None), ("taught-things", 2, "things"), ("everyday-map", 2, "taught-things")]
+    runs += [("people", 2, "things"), ("more-people", 2, "people"), ("taught-people", 2, "more-people")]
+    runs += [("map", 10, "taught-people"), ("map", 20, None)]
     for name, steps, start in runs:
         trainer = train.Trainer(work, replace(train.PLANS[name], steps=steps, batch=3, side=64), False)
         trainer.train(work / f"{name}.pt", start and work / f"{start}.safetensors")  # the last run resumes

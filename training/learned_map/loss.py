@@ -1,6 +1,7 @@
 """The training loss. Each object teaches the few cells near its centre that predict it best."""
 
 import functools
+import math
 
 import numpy as np
 import torch
@@ -14,6 +15,9 @@ PEOPLE_WEIGHT, FACES_WEIGHT, OTHERS_WEIGHT = 0.5, 0.8, 1.0
 MOST_CELLS = 8
 FINEST_SIZE = 28
 """Objects of this mean side belong on the finest level, and each further level takes twice that."""
+
+TEACHERS_GROWTH = 2.7
+"""That factor, for all but faces, as YOLOX has it. Two rules at once split a score between two levels."""
 
 LARGEST_IGNORED = 14
 """In strides. Inside a larger doubtful object, a level must still say that there is no small one."""
@@ -67,12 +71,15 @@ def _boxes(outputs: Tensor, grid: Tensor, cells: Tensor, is_face: Tensor) -> Ten
     return decode(_at(outputs, cells, first + torch.arange(4, device=cells.device)), grid[cells])
 
 
-def assign(outputs: Tensor, grid: Tensor, objects: Tensor, complete: Tensor, side: int) -> tuple[Tensor, ...]:
+def assign(
+    outputs: Tensor, grid: Tensor, objects: Tensor, complete: Tensor, side: int, growth: float = 2
+) -> tuple[Tensor, ...]:
     """Each object's cells and whether it won them; and each score's target and whether it counts."""
     boxes, labels = objects[:, :, None, BOX], objects[:, :, None, CLASS].long()
     real, is_face = (labels >= 0) & (objects[:, :, None, IGNORED] == 0), labels == FACE
     size = _area(boxes[..., :2], boxes[..., 2:]).sqrt()
-    level = (size.clamp(min=1) / FINEST_SIZE).log2().clamp(0, len(STRIDES) - 1)
+    octaves = (size.clamp(min=1) / FINEST_SIZE).log2()
+    level = torch.where(is_face, octaves, octaves / math.log2(growth)).clamp(0, len(STRIDES) - 1)
     steps, parts, start = torch.arange(16, device=grid.device), [], 0
     for index, stride in enumerate(STRIDES):
         count, corner = side // stride, ((boxes[..., :2] + boxes[..., 2:]) / 2 / stride - 1.5).floor().long()

@@ -14,7 +14,18 @@ import numpy as np
 from detector.base.cores import in_parallel, use_cores
 from detector.scanning import boxes as geometry
 from training.learned_map.face_teacher import POSSIBLE, SURE, session_for_any_size, teacher_cells
-from training.learned_map.photos import BOX, CLASS, CROWD, FACE, IGNORED, LABELLED, PERSON, Photo, object_rows
+from training.learned_map.photos import (
+    BOX,
+    CLASS,
+    CROWD,
+    FACE,
+    IGNORED,
+    LABELLED,
+    NAMES,
+    PERSON,
+    Photo,
+    object_rows,
+)
 from training.learned_map.store import Store
 
 SIDES = 416, 576
@@ -24,6 +35,7 @@ FACELESS_PERSON = 110
 """In a person smaller than this, a face may be too small for the face teacher."""
 
 MOST_BODIES = 12
+ANIMALS = [*range(NAMES.index("bird"), NAMES.index("giraffe") + 1), NAMES.index("teddy bear")]
 
 
 def teach(store: Store, teacher: Path) -> np.ndarray:
@@ -69,7 +81,16 @@ def _with_taught(photo: Photo, rows: np.ndarray) -> np.ndarray:
     rows = rows[~same.any(1)]
     is_labelled = np.isin(rows[:, CLASS], LABELLED.get(photo.source, []))
     taught = object_rows(rows[:, BOX], rows[:, CLASS], is_labelled | (rows[:, 5] < SURE))
-    return np.vstack([given, taught[~is_labelled | (rows[:, 5] >= SURE)]])
+    objects = np.vstack([given, taught[~is_labelled | (rows[:, 5] >= SURE)]])
+    return objects if photo.source in ("wider", "mafa") else _without_animals_faces(objects)
+
+
+def _without_animals_faces(objects: np.ndarray) -> np.ndarray:
+    inside = geometry.covered(objects[:, BOX], objects[:, BOX]) > 0.8
+    in_animal, in_person = (
+        (inside & np.isin(objects[:, CLASS], kinds)).any(1) for kinds in (ANIMALS, PERSON)
+    )
+    return objects[(objects[:, CLASS] != FACE) | in_person | ~in_animal]
 
 
 def _with_crowds(source: str, objects: np.ndarray) -> np.ndarray:

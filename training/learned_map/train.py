@@ -47,6 +47,7 @@ class Plan:
     frozen: int
     mix: Mix = USUAL
     imitates: bool = False
+    growth: float = 2
     batch: int = 16
     side: int = 288
     decay: float = 0.05
@@ -63,10 +64,12 @@ class Plan:
 
 PLANS = {
     "things": Plan(range(FACE), 5_000, 1.5e-3, 3.5e-4, frozen=2),
-    "everyday-map": Plan(range(FACE), 8_000, 1.7e-3, 6e-4, frozen=2, mix=MORE_THINGS, imitates=True),
+    "taught-things": Plan(range(FACE), 8_000, 1.7e-3, 6e-4, frozen=2, mix=MORE_THINGS, imitates=True),
+    "everyday-map": Plan(range(FACE), 2_500, 6e-4, 2.5e-4, 2, MORE_THINGS, True, loss.TEACHERS_GROWTH),
     "people": Plan((PERSON, FACE), 7_000, 2e-3, 7e-4, frozen=1),
     "more-people": Plan((PERSON, FACE), 8_000, 1.7e-3, 7e-4, frozen=1, mix=MORE_PEOPLE),
-    "map": Plan((PERSON, FACE), 2_000, 6e-4, 2.5e-4, frozen=1, mix=WITH_PETS, imitates=True),
+    "taught-people": Plan((PERSON, FACE), 2_000, 6e-4, 2.5e-4, frozen=1, mix=WITH_PETS, imitates=True),
+    "map": Plan((PERSON, FACE), 6_000, 9e-4, 4e-4, 1, WITH_PETS, True, loss.TEACHERS_GROWTH),
 }
 """By the name of the weights that they make. The maps' card says which each starts from."""
 
@@ -109,7 +112,7 @@ class Trainer:
         pixels, objects, complete = self.mosaics.draw(plan.batch, plan.side)
         with torch.autocast(self.device, torch.bfloat16, self._halved):
             outputs = self._forward(network, pixels)
-        *assigned, counted = self._assign(outputs.detach(), grid, objects, complete, plan.side)
+        *assigned, counted = self._assign(outputs.detach(), grid, objects, complete, plan.side, plan.growth)
         terms = self._losses(outputs, grid, objects, *assigned, counted & self._is_taught)
         if self._teacher is None:
             return terms
