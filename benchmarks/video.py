@@ -84,7 +84,7 @@ def blur(clip: Path, folder: Path) -> None:
     lines = [json.loads(line) for line in (folder / "faces.jsonl").read_text().splitlines()]
     with open_video(str(folder / "hidden" / clip.name)) as copy:
         is_black = [picture.pixels.max(2) <= BLACK for _, _, picture in copy.frames()]
-    truth = _people(clip)
+    truth, in_view, uncovered = _people(clip), 0, []
     for person in sorted(set().union(*truth.values())):
         if not (places := _face_places(person, truth, lines)):
             print(f"person {person}: never detected")
@@ -94,8 +94,9 @@ def blur(clip: Path, folder: Path) -> None:
             for frame, (left, top, right, bottom) in places.items()
             if left >= 0 and right <= lines[frame]["width"]
         }
-        bare = [frame for frame, patch in patches.items() if patch.mean() < 0.9]
-        print(f"person {person}: in view in {len(patches)} frames, uncovered in {len(bare)}", *bare)
+        in_view += len(patches)
+        uncovered += [f"person {person} in frame {n}" for n, patch in patches.items() if patch.mean() < 0.9]
+    print(f"a face is in view {in_view} times, and uncovered {len(uncovered)} times", *uncovered, sep="; ")
     print(f"{np.mean(is_black):.1%} of the picture is hidden")
 
 

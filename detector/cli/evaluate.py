@@ -29,7 +29,9 @@ _COLUMNS = {
 
 def evaluate(
     dataset: DatasetArgument,
-    model: Annotated[str, typer.Option(metavar="NAME|FILE", help="face, person or a model file.")] = "face",
+    model: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="A shipped model or a model file.")
+    ] = "face",
     report: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Write index.html, with curves and mistakes, and metrics.json."),

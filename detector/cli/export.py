@@ -10,7 +10,7 @@ from detector.cli.messages import say
 
 
 def export(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="face, person or a model file.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A shipped model's name, or a model file.")],
     out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The ONNX file to write.")],
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a file that is not an export.")

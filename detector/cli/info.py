@@ -16,7 +16,9 @@ from detector.cli.tables import counted, print_table
 def info(
     source: Annotated[
         str,
-        typer.Argument(metavar="MODEL|DATASET", help="face, person, a model file, a folder or a label file."),
+        typer.Argument(
+            metavar="MODEL|DATASET", help="A shipped model, a model file, a folder or a label file."
+        ),
     ],
     label_frame: LabelFrameOption = None,
     as_json: JsonOption = False,

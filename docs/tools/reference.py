@@ -11,6 +11,7 @@ import detector
 import detector.features
 import detector.machines
 from detector.cli import COMMANDS, _build_app
+from detector.features.registry import REPRESENTATIONS
 
 FOLDER = Path(__file__).parents[1] / "reference"
 NOTE = "<!-- written by docs.tools.reference -->"
@@ -44,6 +45,8 @@ def python() -> Iterator[str]:
         for name in sorted(module.__all__, key=str.lower):
             value = getattr(module, name)
             yield f"### {name}\n\n{_entry(name, value)}"
+            if module is detector.features and getattr(value, "name", None) in REPRESENTATIONS:
+                yield f"Its name in a SPEC is `{value.name}`."
             if module is detector and inspect.isclass(value):
                 for key in (key for key in vars(value) if not key.startswith("_")):
                     if inspect.getdoc(member := getattr(value, key)) and (
