@@ -5,6 +5,7 @@ It prints the tables of docs/representation-claims.md and draws its plots.
 
 import argparse
 import dataclasses
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -147,14 +148,23 @@ def windows_table(studies: Studies) -> str:
     )
 
 
+def runs_table(studies: Studies) -> str:
+    names = sorted({name for _, figures in studies for name in figures})
+    rows = [
+        (f"`{name}`", *(f"{own[name].log_auc.value:.3f}" if name in own else "" for _, own in studies))
+        for name in names
+    ]
+    return pages.table(["representation", *(f"log AUC on {study.name}" for study, _ in studies)], rows)
+
+
 def claim_table(claim: int, studies: Studies) -> str:
-    rows = []
-    for study, figures in studies:
-        for pair in study.claims.get(claim, []):
-            lead = figures[pair[0]].lead_over(figures[pair[1]])
-            runs = [cell for name in pair for cell in (f"`{name}`", f"{figures[name].log_auc.value:.3f}")]
-            rows.append((study.name, *runs, f"{lead.value:+.3f} ({lead.low:+.3f} to {lead.high:+.3f})"))
-    return pages.table(("windows", "this", "log AUC", "against this", "log AUC", "difference"), rows)
+    leads: dict[tuple[str, str], list[str]] = defaultdict(lambda: [""] * len(studies))
+    for column, (study, figures) in enumerate(studies):
+        for this, other in study.claims.get(claim, []):
+            lead = figures[this].lead_over(figures[other])
+            leads[this, other][column] = f"{lead.value:+.3f} ({lead.low:+.3f}, {lead.high:+.3f})"
+    rows = [(f"`{this}`", f"`{other}`", *cells) for (this, other), cells in leads.items()]
+    return pages.table(["this", "minus this", *(study.name for study, _ in studies)], rows)
 
 
 def plot_claim(claim: int, studies: Studies, path: Path) -> None:
@@ -185,6 +195,7 @@ def main() -> None:
             studies.append((study, run_study(study, progress)))
     page, name = "docs/representation-claims.md", "training.representations"
     pages.publish(page, name, windows_table(studies), arguments.write)
+    pages.publish(page, f"{name} runs", runs_table(studies), arguments.write)
     for claim in (4, 5, 6, 7):
         pages.publish(page, f"{name} claim {claim}", claim_table(claim, studies), arguments.write)
         plot_claim(claim, studies, arguments.plots / f"claim-{claim}.svg")
