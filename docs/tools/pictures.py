@@ -1,5 +1,8 @@
 """Draws the pictures of the README and the guides: python -m docs.tools.pictures."""
 
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -36,6 +39,13 @@ def counted() -> Iterable[np.ndarray]:
             yield detector.draw(frame, people, regions=[line])
 
 
+def hidden(photos: list[Path]) -> Iterable[np.ndarray]:
+    """The command's own copies, since it hides more than plain detection finds."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, ROOT / "app.py", "detect", *photos, "--blur", folder], check=True)
+        yield from (np.asarray(Image.open(Path(folder, photo.name))) for photo in photos)
+
+
 def main() -> None:
     photos = [ROOT / f"data/samples/{name}.jpg" for name in ("astronaut", "camera")]
     face, coins = detector.load("face"), detector.train(ROOT / "data/labelled")
@@ -43,7 +53,7 @@ def main() -> None:
     save_row(
         "found", (detector.draw(photo, both.detect(photo)) for photo in [*photos, skimage.data.chelsea()])
     )
-    save_row("hidden", (detector.blur(photo, face.detect(photo)) for photo in photos))
+    save_row("hidden", hidden(photos))
     save_row("counted", counted())
     tests = sorted(ROOT.glob("data/labelled/test/*.jpg"))[:3]
     save_row("coins", (detector.draw(photo, coins.detect(photo)) for photo in tests))
