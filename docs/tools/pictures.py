@@ -1,7 +1,6 @@
 """Draws the pictures of the README and the guides: python -m docs.tools.pictures."""
 
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +10,7 @@ import skimage.data
 from PIL import Image
 
 import detector
+from benchmarks.command import DETECT
 
 ROOT = Path(__file__).parents[2]
 HEIGHT = 300
@@ -42,7 +42,7 @@ def counted() -> Iterable[np.ndarray]:
 def hidden(photos: list[Path]) -> Iterable[np.ndarray]:
     """The command's own copies, since it hides more than plain detection finds."""
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, ROOT / "app.py", "detect", *photos, "--blur", folder], check=True)
+        subprocess.run([*DETECT, *photos, "--blur", folder], check=True)
         yield from (np.asarray(Image.open(Path(folder, photo.name))) for photo in photos)
 
 

@@ -16,6 +16,7 @@ from training.learned_map.photos import (
     LABELLED,
     LANDMARKS,
     PERSON,
+    WITH_OWN_FACES,
     Photo,
     object_rows,
 )
@@ -69,7 +70,7 @@ def with_faces(photo: Photo, image: np.ndarray, teacher: FaceTeacher) -> np.ndar
     if PERSON in LABELLED.get(photo.source, ()) and PERSON not in objects[:, CLASS]:
         return objects
     faces = teacher(image)
-    if photo.source not in ("wider", "mafa"):
+    if photo.source not in WITH_OWN_FACES:
         return np.vstack([objects, faces])
     overlaps = geometry.iou(objects[:, BOX], faces[:, BOX])
     if photo.source == "mafa":  # its boxes follow another convention, so the teacher redraws them

@@ -23,6 +23,7 @@ from training.learned_map.photos import (
     LABELLED,
     NAMES,
     PERSON,
+    WITH_OWN_FACES,
     Photo,
     object_rows,
 )
@@ -82,7 +83,7 @@ def _with_taught(photo: Photo, rows: np.ndarray) -> np.ndarray:
     is_labelled = np.isin(rows[:, CLASS], LABELLED.get(photo.source, []))
     taught = object_rows(rows[:, BOX], rows[:, CLASS], is_labelled | (rows[:, 5] < SURE))
     objects = np.vstack([given, taught[~is_labelled | (rows[:, 5] >= SURE)]])
-    return objects if photo.source in ("wider", "mafa") else _without_animals_faces(objects)
+    return objects if photo.source in WITH_OWN_FACES else _without_animals_faces(objects)
 
 
 def _without_animals_faces(objects: np.ndarray) -> np.ndarray:

@@ -38,6 +38,9 @@ LABELLED = {
 }
 """The classes of which a set labels every object. Teachers supply the others."""
 
+WITH_OWN_FACES = "wider", "mafa"
+"""The sets that come with boxes of faces. In the others, every face is the face teacher's."""
+
 BOX, CLASS, IGNORED, LANDMARKS = slice(0, 4), 4, 5, slice(6, 16)
 """The columns of a photo's objects. Landmarks that are not known are NaN."""
 

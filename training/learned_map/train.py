@@ -65,11 +65,22 @@ class Plan:
 PLANS = {
     "things": Plan(range(FACE), 5_000, 1.5e-3, 3.5e-4, frozen=2),
     "taught-things": Plan(range(FACE), 8_000, 1.7e-3, 6e-4, frozen=2, mix=MORE_THINGS, imitates=True),
-    "everyday-map": Plan(range(FACE), 2_500, 6e-4, 2.5e-4, 2, MORE_THINGS, True, loss.TEACHERS_GROWTH),
+    "everyday-map": Plan(
+        range(FACE),
+        2_500,
+        6e-4,
+        2.5e-4,
+        frozen=2,
+        mix=MORE_THINGS,
+        imitates=True,
+        growth=loss.TEACHERS_GROWTH,
+    ),
     "people": Plan((PERSON, FACE), 7_000, 2e-3, 7e-4, frozen=1),
     "more-people": Plan((PERSON, FACE), 8_000, 1.7e-3, 7e-4, frozen=1, mix=MORE_PEOPLE),
     "taught-people": Plan((PERSON, FACE), 2_000, 6e-4, 2.5e-4, frozen=1, mix=WITH_PETS, imitates=True),
-    "map": Plan((PERSON, FACE), 6_000, 9e-4, 4e-4, 1, WITH_PETS, True, loss.TEACHERS_GROWTH),
+    "map": Plan(
+        (PERSON, FACE), 6_000, 9e-4, 4e-4, frozen=1, mix=WITH_PETS, imitates=True, growth=loss.TEACHERS_GROWTH
+    ),
 }
 """By the name of the weights that they make. The maps' card says which each starts from."""
 
