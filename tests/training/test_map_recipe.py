@@ -89,7 +89,8 @@ def work(tmp_path_factory):
             "categories": [{"id": 1, "name": label}],
         }
         write(folder / name / "train/annotations.json", json.dumps(coco))
-    write(folder / "pets/dataset/training_set/cats/cat.jpg", None)
+    for name in ("pets/a/training_set/a/1.jpg", "scenes/a/2.jpg", "houses/a/3.jpg", "imagenet/4.JPEG"):
+        write(folder / name, None)
     no_faces = [np.zeros((1, 8, width)) for width in np.repeat([1, 4, 10], 3)]
     write_teacher(folder / "teachers/scrfd_2.5g_kps.onnx", no_faces)
     cup = np.zeros((1, 84, 85))  # at the fourth cell of stride 8, of a photo that is enlarged 3.25 times
@@ -104,7 +105,12 @@ def work(tmp_path_factory):
 
 def test_a_mosaics_boxes_lie_on_its_objects(work):
     packed = store.Store(work)
-    assert [photo.source for photo in packed.photos[19:]] == ["pets"]  # which this mix does not draw
+    assert [photo.source for photo in packed.photos[19:]] == [
+        "pets",
+        "scenes",
+        "houses",
+        "imagenet",
+    ]  # not in this mix
     np.testing.assert_allclose([photo.objects[0, :4] for photo in packed.photos[:19]], [BOX] * 19, atol=1)
     torch.manual_seed(0)
     pixels, objects, _ = Mosaics(packed, packed.photos, train.MORE_PEOPLE, "cpu").draw(24, 128)
@@ -203,16 +209,35 @@ def test_the_quick_depthwise_gradients_are_torchs(size, stride):
     torch.testing.assert_close(quick, plain, atol=1e-3, rtol=1e-4)
 
 
+def test_a_plan_that_blends_ends_halfway_between_its_start_and_its_last_weights(work, tmp_path):
+    torch.manual_seed(0)
+    network.save_weights(network.Network(), start := tmp_path / "start.safetensors")
+    for blends in (False, True):
+        plan = replace(train.PLANS["map"], steps=2, rate=3, batch=2, side=64, blends=blends)
+        train.Trainer(work, plan, False).train(tmp_path / f"{blends}.pt", start)
+    first, last, blended = (
+        network.load_weights(tmp_path / f"{name}.safetensors").outputs.bias for name in ("start", False, True)
+    )
+    assert (last - first).abs().max() > 0.005
+    torch.testing.assert_close(blended, (first + last) / 2, atol=1e-4, rtol=0)
+
+
 def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkeypatch, capsys):
     torch.manual_seed(0)
     write_backbone(work / "backbone.safetensors")
     monkeypatch.setattr(network, "hf_hub_download", lambda *_: work / "backbone.safetensors")
     runs = [("things", 2, None), ("taught-things", 2, "things"), ("everyday-map", 2, "taught-things")]
     runs += [("people", 2, "things"), ("more-people", 2, "people"), ("taught-people", 2, "more-people")]
-    runs += [("map", 10, "taught-people"), ("map", 20, None)]
+    runs += [
+        ("levelled-people", 10, "taught-people"),
+        ("levelled-people", 20, None),
+        ("map", 2, "levelled-people"),
+    ]
     for name, steps, start in runs:
         trainer = train.Trainer(work, replace(train.PLANS[name], steps=steps, batch=3, side=64), False)
-        trainer.train(work / f"{name}.pt", start and work / f"{start}.safetensors")  # the last run resumes
+        trainer.train(
+            work / f"{name}.pt", start and work / f"{start}.safetensors"
+        )  # a plan's second run resumes
     assert [json.loads(line)["step"] for line in capsys.readouterr().out.splitlines()] == [
         run[1] for run in runs
     ]

@@ -77,6 +77,9 @@ def list_photos(raw: Path, data: Path) -> list[Photo]:
     unlabelled = {
         "fddb": data.glob("face-scenes/train/images/*"),
         "pets": raw.glob("pets/*/training_set/*/*.jpg"),
+        "scenes": raw.glob("scenes/*/*.jpg"),
+        "houses": raw.glob("houses/*/*.jpg"),
+        "imagenet": raw.glob("imagenet/*.JPEG"),
     }
     photos = [*_voc(raw), *_coco(raw), *_faces(raw), *_inria(data)]
     photos += [

@@ -19,7 +19,7 @@ from detector.scanning import boxes as geometry
 from training.learned_map.face_teacher import FaceTeacher, with_faces
 from training.learned_map.photos import BOX, Photo, list_photos
 
-STORED_SIDE, OTHER_SIDES = 448, {"fddb": 384, "mafa": 320, "pets": 320}
+STORED_SIDE, OTHER_SIDES = 448, {"fddb": 384, "mafa": 320, "pets": 320, "houses": 384, "imagenet": 384}
 QUALITY = 72
 STORED_FACE = 36
 """A WIDER photo is stored large enough to keep its median face this high."""

@@ -31,6 +31,7 @@ USUAL = Mix(
 )
 MORE_PEOPLE = Mix({**USUAL.weights, "voc": 2.0, "coco": 2.8, "coco-small": 1.5}, overturned=0.5)
 WITH_PETS = Mix({**MORE_PEOPLE.weights, "pets": 1.5}, overturned=0.5, largest_face=160)
+WITH_SCENES = WITH_PETS._replace(weights={**WITH_PETS.weights, "scenes": 1.2, "houses": 0.6, "imagenet": 2.0})
 MORE_THINGS = Mix(
     {"voc": 1.2, "coco": 2.4, "coco-small": 1.5, "wider": 0.5, "mafa": 0.1, "inria": 0.5, "fddb": 0.3}
 )
@@ -38,7 +39,12 @@ MORE_THINGS = Mix(
 
 @dataclass(frozen=True)
 class Plan:
-    """How to train. So many of the backbone's stages as are `frozen` cost no gradient."""
+    """How to train.
+
+    Attributes:
+        frozen: so many of the backbone's stages cost no gradient.
+        blends: the result is the mean of the first and the last weights, which err in different ways.
+    """
 
     kinds: Sequence[int]
     steps: int
@@ -48,6 +54,7 @@ class Plan:
     mix: Mix = USUAL
     imitates: bool = False
     growth: float = 2
+    blends: bool = False
     batch: int = 16
     side: int = 288
     decay: float = 0.05
@@ -78,8 +85,19 @@ PLANS = {
     "people": Plan((PERSON, FACE), 7_000, 2e-3, 7e-4, frozen=1),
     "more-people": Plan((PERSON, FACE), 8_000, 1.7e-3, 7e-4, frozen=1, mix=MORE_PEOPLE),
     "taught-people": Plan((PERSON, FACE), 2_000, 6e-4, 2.5e-4, frozen=1, mix=WITH_PETS, imitates=True),
-    "map": Plan(
+    "levelled-people": Plan(
         (PERSON, FACE), 6_000, 9e-4, 4e-4, frozen=1, mix=WITH_PETS, imitates=True, growth=loss.TEACHERS_GROWTH
+    ),
+    "map": Plan(
+        (PERSON, FACE),
+        5_500,
+        8e-4,
+        3.5e-4,
+        frozen=1,
+        mix=WITH_SCENES,
+        imitates=True,
+        growth=loss.TEACHERS_GROWTH,
+        blends=True,
     ),
 }
 """By the name of the weights that they make. The maps' card says which each starts from."""
@@ -137,7 +155,8 @@ class Trainer:
         network = network.to(self.device, memory_format=torch.channels_last).train()
         network.blocks[: plan.frozen].requires_grad_(False).eval()
         average, optimiser, done = copy.deepcopy(network).eval(), _optimiser(network, plan), 0
-        parts = {"network": network, "average": average, "optimiser": optimiser}
+        first = copy.deepcopy(network)
+        parts = {"network": network, "average": average, "first": first, "optimiser": optimiser}
         if path.exists():
             saved = torch.load(path, self.device)
             done = saved["step"]
@@ -146,8 +165,8 @@ class Trainer:
         torch.manual_seed(done)
         grid = torch.from_numpy(loss.cell_centres(plan.side, plan.side)).to(self.device)
         weights, started = list(network.parameters()), time.monotonic()
-        means, values = (
-            [v for v in n.state_dict().values() if v.is_floating_point()] for n in (average, network)
+        means, values, firsts = (
+            [v for v in n.state_dict().values() if v.is_floating_point()] for n in (average, network, first)
         )
         for step in range(done + 1, plan.steps + 1):
             pace = min(step / WARM_UP, 1, (plan.steps - step) / (DECAYING_SHARE * plan.steps) + 0.01)
@@ -160,6 +179,8 @@ class Trainer:
             optimiser.zero_grad()
             if step % AVERAGE_EVERY == 0 or step == plan.steps:
                 torch._foreach_lerp_(means, values, min(AVERAGE_EVERY / min(AVERAGE_OVER, step / 20), 1))
+            if step == plan.steps and plan.blends:
+                torch._foreach_lerp_(means, firsts, 0.5)
             if step % plan.save_every == 0 or step == plan.steps:
                 state = {name: part.state_dict() for name, part in parts.items()}
                 torch.save(state | {"step": step}, path.with_suffix(".new"))
