@@ -105,12 +105,8 @@ def work(tmp_path_factory):
 
 def test_a_mosaics_boxes_lie_on_its_objects(work):
     packed = store.Store(work)
-    assert [photo.source for photo in packed.photos[19:]] == [
-        "pets",
-        "scenes",
-        "houses",
-        "imagenet",
-    ]  # not in this mix
+    not_in_this_mix = ["pets", "scenes", "houses", "imagenet"]
+    assert [photo.source for photo in packed.photos[19:]] == not_in_this_mix
     np.testing.assert_allclose([photo.objects[0, :4] for photo in packed.photos[:19]], [BOX] * 19, atol=1)
     torch.manual_seed(0)
     pixels, objects, _ = Mosaics(packed, packed.photos, train.MORE_PEOPLE, "cpu").draw(24, 128)
@@ -228,16 +224,11 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
     monkeypatch.setattr(network, "hf_hub_download", lambda *_: work / "backbone.safetensors")
     runs = [("things", 2, None), ("taught-things", 2, "things"), ("everyday-map", 2, "taught-things")]
     runs += [("people", 2, "things"), ("more-people", 2, "people"), ("taught-people", 2, "more-people")]
-    runs += [
-        ("levelled-people", 10, "taught-people"),
-        ("levelled-people", 20, None),
-        ("map", 2, "levelled-people"),
-    ]
+    runs += [("levelled-people", 10, "taught-people"), ("levelled-people", 20, None)]  # the second resumes
+    runs += [("map", 2, "levelled-people")]
     for name, steps, start in runs:
         trainer = train.Trainer(work, replace(train.PLANS[name], steps=steps, batch=3, side=64), False)
-        trainer.train(
-            work / f"{name}.pt", start and work / f"{start}.safetensors"
-        )  # a plan's second run resumes
+        trainer.train(work / f"{name}.pt", start and work / f"{start}.safetensors")
     assert [json.loads(line)["step"] for line in capsys.readouterr().out.splitlines()] == [
         run[1] for run in runs
     ]
