@@ -19,7 +19,17 @@ from detector.io import model_file  # noqa: E402
 from detector.learning.recipe import Sampling  # noqa: E402
 from detector.model import load  # noqa: E402
 from training import shipped_models  # noqa: E402
-from training.learned_map import imitation, loss, network, object_teacher, photos, quantise, store, train  # noqa: E402
+from training.learned_map import (  # noqa: E402
+    imitation,
+    loss,
+    network,
+    object_teacher,
+    photos,
+    quantise,
+    store,
+    thinning,
+    train,
+)
 from training.learned_map.mosaics import Mix, Mosaics  # noqa: E402
 
 torch.set_num_threads(1)  # its threads wait very long for each other when other tests hold the cores
@@ -91,6 +101,7 @@ def work(tmp_path_factory):
         write(folder / name / "train/annotations.json", json.dumps(coco))
     for name in ("pets/a/training_set/a/1.jpg", "scenes/a/2.jpg", "houses/a/3.jpg", "imagenet/4.JPEG"):
         write(folder / name, None)
+    write(folder / "actions/a/5.jpg", None)
     no_faces = [np.zeros((1, 8, width)) for width in np.repeat([1, 4, 10], 3)]
     write_teacher(folder / "teachers/scrfd_2.5g_kps.onnx", no_faces)
     cup = np.zeros((1, 84, 85))  # at the fourth cell of stride 8, of a photo that is enlarged 3.25 times
@@ -105,7 +116,7 @@ def work(tmp_path_factory):
 
 def test_a_mosaics_boxes_lie_on_its_objects(work):
     packed = store.Store(work)
-    not_in_this_mix = ["pets", "scenes", "houses", "imagenet"]
+    not_in_this_mix = ["pets", "scenes", "houses", "imagenet", "actions"]
     assert [photo.source for photo in packed.photos[19:]] == not_in_this_mix
     np.testing.assert_allclose([photo.objects[0, :4] for photo in packed.photos[:19]], [BOX] * 19, atol=1)
     torch.manual_seed(0)
@@ -218,6 +229,17 @@ def test_a_plan_that_blends_ends_halfway_between_its_start_and_its_last_weights(
     torch.testing.assert_close(blended, (first + last) / 2, atol=1e-4, rtol=0)
 
 
+@torch.no_grad()
+def test_pruning_a_stem_whose_filters_come_in_pairs_changes_nothing():
+    torch.manual_seed(0)
+    whole, pixels = network.Network().eval(), torch.randn(2, 3, 64, 64)
+    for weight in whole.stem.parameters():
+        weight[1::2] = 0.5 * weight[::2]
+    thin = thinning.pruned(whole, pixels)
+    assert len(thin.stem.weight) == 16
+    torch.testing.assert_close(thin.early(pixels), whole.early(pixels), atol=1e-6, rtol=0)
+
+
 def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkeypatch, capsys):
     torch.manual_seed(0)
     write_backbone(work / "backbone.safetensors")
@@ -225,10 +247,12 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
     runs = [("things", 2, None), ("taught-things", 2, "things"), ("everyday-map", 2, "taught-things")]
     runs += [("people", 2, "things"), ("more-people", 2, "people"), ("taught-people", 2, "more-people")]
     runs += [("levelled-people", 10, "taught-people"), ("levelled-people", 20, None)]  # the second resumes
-    runs += [("map", 2, "levelled-people")]
+    runs += [("blended-people", 2, "levelled-people"), ("map", 2, "thin/blended-people")]
     for name, steps, start in runs:
         trainer = train.Trainer(work, replace(train.PLANS[name], steps=steps, batch=3, side=64), False)
         trainer.train(work / f"{name}.pt", start and work / f"{start}.safetensors")
+        if name in ("everyday-map", "blended-people"):
+            thinning.main(work, work / f"{name}.safetensors", steps=10)
     assert [json.loads(line)["step"] for line in capsys.readouterr().out.splitlines()] == [
         run[1] for run in runs
     ]
@@ -237,7 +261,7 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
     monkeypatch.setattr(shipped_models, "WEAK_AP", 2)  # so little training leaves no class to prefer
     (shipped := work / "models").mkdir()
     monkeypatch.setattr(model_file, "shipped_path", lambda name: shipped / f"{name}.safetensors")
-    for name in SHIPPED:
+    for name in ("thin/everyday-map", "map"):
         quantise.main(work, work / f"{name}.safetensors", images=4)
     assert model_file.read_record(shipped / "everyday-map.safetensors")["object_scorers"].shape == (129, 80)
     maps = model_file.read_record(shipped / "map.safetensors")

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -77,11 +76,10 @@ class Mosaics:
         self.extents = self._tensor([store.size(photo) for photo in photos])
         lengths = self.extents.long().prod(1)
         self.starts = _starts(lengths)
-        self.pixels = torch.empty(int(lengths.sum()), dtype=torch.int32, device=device)
+        self.pixels = torch.empty(int(lengths.sum()), 3, dtype=torch.uint8, device=device)
 
         def unpack(photo: Photo, place: Tensor) -> None:
-            image = cv2.cvtColor(store.image(photo), cv2.COLOR_RGB2RGBA)
-            place.copy_(torch.from_numpy(image.view(np.int32).ravel()))
+            place.copy_(torch.from_numpy(store.image(photo)).flatten(0, 1))
 
         with ThreadPoolExecutor() as pool:
             list(pool.map(unpack, photos, self.pixels.split(lengths.tolist())))
@@ -223,10 +221,10 @@ def _render(pixels: Tensor, panes: Panes, cut: Tensor, side: int) -> Tensor:
     blank = (u < 0) | (v < 0) | (u > width) | (v > height) | covered
     u, v = (u - 0.5).clamp(min=0).minimum(width - 1.001), (v - 0.5).clamp(min=0).minimum(height - 1.001)
     first = start + v.long() * width.long() + u.long()
-    corners = [pixels[first + step] for step in (0, 1, width.long(), width.long() + 1)]
+    corners = [first + step for step in (0, 1, width.long(), width.long() + 1)]
     colours = []
-    for shift in (0, 8, 16):
-        a, b, c, d = ((corner >> shift & 255) / 255 for corner in corners)
+    for channel in pixels.unbind(1):
+        a, b, c, d = (channel[corner] / 255 for corner in corners)
         colours.append(a.lerp(b, u.frac()).lerp(c.lerp(d, u.frac()), v.frac()))
     grain, channels = (torch.rand_like(u) - 0.5) * 2 * noise, []
     for index in range(3):

@@ -105,14 +105,14 @@ def _doubled(x: Tensor) -> Tensor:
 class Network(nn.Module):
     """Its parts of MobileNetV4 have timm's names."""
 
-    def __init__(self) -> None:
+    def __init__(self, stem: int = 32) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(3, 32, 3, 2, 1).requires_grad_(False)
+        self.stem = nn.Conv2d(3, stem, 3, 2, 1).requires_grad_(False)
         middle = [(64, 5, 192, 5, 96), *[(96, 0, 192, 3)] * 4, (96, 3, 384, 0)]
         last = [(96, 3, 576, 3, 128), (128, 5, 512, 5), (128, 0, 512, 5), (128, 0, 384, 5)]
         self.blocks = nn.ModuleList(
             [
-                nn.Sequential(Layer(32, 32, 3, 2), Layer(32, 32)),
+                nn.Sequential(Layer(stem, 32, 3, 2), Layer(32, 32)),
                 nn.Sequential(Layer(32, 96, 3, 2), Layer(96, 64)),
                 nn.Sequential(*(Block(*shape) for shape in middle)),
                 nn.Sequential(*(Block(*shape) for shape in [*last, *[(128, 0, 512, 3)] * 2])),
@@ -130,9 +130,13 @@ class Network(nn.Module):
             self.outputs.bias.zero_()[SCORES] = -math.log(199)
             self.outputs.bias[OBJECT_BOX.start : FACE_BOX.stop] = 0.7
 
+    def early(self, pixels: Tensor) -> Tensor:
+        """The backbone's features at the finest stride."""
+        return self.blocks[1](self.blocks[0](torch.relu(self.stem(pixels))))
+
     def grids(self, pixels: Tensor) -> list[Tensor]:
         """The map, with a grid for each stride."""
-        early = self.blocks[1](self.blocks[0](torch.relu(self.stem(pixels))))
+        early = self.early(pixels)
         middle = self.blocks[2](early)
         late = self.blocks[3](middle)
         mixed = self.mix_16(torch.relu(self.across_16(middle) + _doubled(self.down_16(late))))
@@ -153,8 +157,9 @@ def save_weights(network: Network, path: Path) -> None:
 
 
 def load_weights(path: Path) -> Network:
-    network = Network().eval()
-    network.load_state_dict(safetensors.torch.load_file(path))
+    weights = safetensors.torch.load_file(path)
+    network = Network(len(weights["stem.bias"])).eval()
+    network.load_state_dict(weights)
     return network
 
 

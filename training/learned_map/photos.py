@@ -80,6 +80,7 @@ def list_photos(raw: Path, data: Path) -> list[Photo]:
         "scenes": raw.glob("scenes/*/*.jpg"),
         "houses": raw.glob("houses/*/*.jpg"),
         "imagenet": raw.glob("imagenet/*.JPEG"),
+        "actions": raw.glob("actions/*/*.jpg"),
     }
     photos = [*_voc(raw), *_coco(raw), *_faces(raw), *_inria(data)]
     photos += [

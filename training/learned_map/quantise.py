@@ -15,12 +15,11 @@ from detector.features.learned import NetworkMap
 from detector.io import model_file
 from training.learned_map import network as design
 from training.learned_map.integer_graph import Builder
-from training.learned_map.mosaics import Mosaics
 from training.learned_map.photos import FACE
 from training.learned_map.store import Store
 from training.learned_map.train import PLANS
 
-SAMPLE_PHOTOS, SAMPLE_IMAGES, SAMPLE_SIDE = 400, 48, 256
+SAMPLE_IMAGES, SAMPLE_SIDE = 48, 256
 SOURCE = f"kernel-detector's learned map, started from {design.ORIGINAL}"
 TERMS = "trained partly on research-only photos; see its card in models/"
 
@@ -39,12 +38,9 @@ def integer_map(network: design.Network, pixels: torch.Tensor) -> tuple[NetworkM
 @torch.no_grad()
 def quantise(work: Path, weights: Path, images: int) -> dict:
     """The record of the map, and of the shipped models' linear machines."""
-    network, store = design.load_weights(weights), Store(work)
+    network, plan = design.load_weights(weights), PLANS[weights.stem]
     torch.manual_seed(0)
-    plan = PLANS[weights.stem]
-    photos = [photo for photo in plan.photos(store) if not photo.held_out]
-    mosaics = Mosaics(store, photos[:: len(photos) // SAMPLE_PHOTOS + 1], plan.mix, "cpu")
-    feature_map, steps = integer_map(network, mosaics.draw(images, SAMPLE_SIDE).pixels)
+    feature_map, steps = integer_map(network, plan.sample(Store(work)).draw(images, SAMPLE_SIDE).pixels)
     outputs = np.vstack([(network.outputs.weight * steps).T.numpy(), network.outputs.bias.numpy()])
     scorers = outputs[:, design.SCORES].copy()
     scorers[-1] -= LOGIT_AT_ZERO

@@ -26,12 +26,14 @@ from training.learned_map.validation import held_out_figures
 
 WARM_UP, DECAYING_SHARE = 300, 0.7
 AVERAGE_EVERY, AVERAGE_OVER = 8, 1000
+SAMPLE_PHOTOS = 400
 USUAL = Mix(
     {"voc": 1.5, "coco": 1.4, "coco-small": 1.1, "wider": 5.0, "mafa": 0.8, "inria": 0.6, "fddb": 1.2}
 )
 MORE_PEOPLE = Mix({**USUAL.weights, "voc": 2.0, "coco": 2.8, "coco-small": 1.5}, overturned=0.5)
 WITH_PETS = Mix({**MORE_PEOPLE.weights, "pets": 1.5}, overturned=0.5, largest_face=160)
 WITH_SCENES = WITH_PETS._replace(weights={**WITH_PETS.weights, "scenes": 1.2, "houses": 0.6, "imagenet": 2.0})
+WITH_ACTIONS = WITH_SCENES._replace(weights={**WITH_SCENES.weights, "wider": 6.5, "actions": 1.3})
 MORE_THINGS = Mix(
     {"voc": 1.2, "coco": 2.4, "coco-small": 1.5, "wider": 0.5, "mafa": 0.1, "inria": 0.5, "fddb": 0.3}
 )
@@ -68,6 +70,11 @@ class Plan:
             photos = [photo for photo in store.photos if PERSON in LABELLED.get(photo.source, ())]
         return [replace(p, objects=p.objects[np.isin(p.objects[:, CLASS], self.kinds)]) for p in photos]
 
+    def sample(self, store: Store) -> Mosaics:
+        """Of a few of its training photos, from all its sets."""
+        photos = [p for p in self.photos(store) if not p.held_out and p.source in self.mix.weights]
+        return Mosaics(store, photos[:: len(photos) // SAMPLE_PHOTOS + 1], self.mix, "cpu")
+
 
 PLANS = {
     "things": Plan(range(FACE), 5_000, 1.5e-3, 3.5e-4, frozen=2),
@@ -88,7 +95,7 @@ PLANS = {
     "levelled-people": Plan(
         (PERSON, FACE), 6_000, 9e-4, 4e-4, frozen=1, mix=WITH_PETS, imitates=True, growth=loss.TEACHERS_GROWTH
     ),
-    "map": Plan(
+    "blended-people": Plan(
         (PERSON, FACE),
         5_500,
         8e-4,
@@ -98,6 +105,16 @@ PLANS = {
         imitates=True,
         growth=loss.TEACHERS_GROWTH,
         blends=True,
+    ),
+    "map": Plan(
+        (PERSON, FACE),
+        8_500,
+        9e-4,
+        4e-4,
+        frozen=1,
+        mix=WITH_ACTIONS,
+        imitates=True,
+        growth=loss.TEACHERS_GROWTH,
     ),
 }
 """By the name of the weights that they make. The maps' card says which each starts from."""
