@@ -251,7 +251,7 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
     for name, steps, start in runs:
         trainer = train.Trainer(work, replace(train.PLANS[name], steps=steps, batch=3, side=64), False)
         trainer.train(work / f"{name}.pt", start and work / f"{start}.safetensors")
-        if name in ("everyday-map", "blended-people"):
+        if name == "blended-people":
             thinning.main(work, work / f"{name}.safetensors", steps=10)
     assert [json.loads(line)["step"] for line in capsys.readouterr().out.splitlines()] == [
         run[1] for run in runs
@@ -261,7 +261,7 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
     monkeypatch.setattr(shipped_models, "WEAK_AP", 2)  # so little training leaves no class to prefer
     (shipped := work / "models").mkdir()
     monkeypatch.setattr(model_file, "shipped_path", lambda name: shipped / f"{name}.safetensors")
-    for name in ("thin/everyday-map", "map"):
+    for name in SHIPPED:
         quantise.main(work, work / f"{name}.safetensors", images=4)
     assert model_file.read_record(shipped / "everyday-map.safetensors")["object_scorers"].shape == (129, 80)
     maps = model_file.read_record(shipped / "map.safetensors")
