@@ -244,14 +244,15 @@ def test_the_recipe_gives_models_that_compute_what_the_network_does(work, monkey
     torch.manual_seed(0)
     write_backbone(work / "backbone.safetensors")
     monkeypatch.setattr(network, "hf_hub_download", lambda *_: work / "backbone.safetensors")
-    runs = [("things", 2, None), ("taught-things", 2, "things"), ("everyday-map", 2, "taught-things")]
+    runs = [("things", 2, None), ("taught-things", 2, "things"), ("levelled-things", 2, "taught-things")]
+    runs += [("everyday-map", 2, "thin/levelled-things")]
     runs += [("people", 2, "things"), ("more-people", 2, "people"), ("taught-people", 2, "more-people")]
     runs += [("levelled-people", 10, "taught-people"), ("levelled-people", 20, None)]  # the second resumes
     runs += [("blended-people", 2, "levelled-people"), ("map", 2, "thin/blended-people")]
     for name, steps, start in runs:
         trainer = train.Trainer(work, replace(train.PLANS[name], steps=steps, batch=3, side=64), False)
         trainer.train(work / f"{name}.pt", start and work / f"{start}.safetensors")
-        if name == "blended-people":
+        if name in ("levelled-things", "blended-people"):
             thinning.main(work, work / f"{name}.safetensors", steps=10)
     assert [json.loads(line)["step"] for line in capsys.readouterr().out.splitlines()] == [
         run[1] for run in runs

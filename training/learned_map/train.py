@@ -37,6 +37,9 @@ WITH_ACTIONS = WITH_SCENES._replace(weights={**WITH_SCENES.weights, "wider": 6.5
 MORE_THINGS = Mix(
     {"voc": 1.2, "coco": 2.4, "coco-small": 1.5, "wider": 0.5, "mafa": 0.1, "inria": 0.5, "fddb": 0.3}
 )
+THINGS_IN_SCENES = Mix(
+    {**MORE_THINGS.weights, "pets": 0.2, "scenes": 1.5, "houses": 0.8, "imagenet": 2.0, "actions": 0.6}
+)
 
 
 @dataclass(frozen=True)
@@ -76,46 +79,18 @@ class Plan:
         return Mosaics(store, photos[:: len(photos) // SAMPLE_PHOTOS + 1], self.mix, "cpu")
 
 
+_levelled = partial(Plan, imitates=True, growth=loss.TEACHERS_GROWTH)
 PLANS = {
     "things": Plan(range(FACE), 5_000, 1.5e-3, 3.5e-4, frozen=2),
     "taught-things": Plan(range(FACE), 8_000, 1.7e-3, 6e-4, frozen=2, mix=MORE_THINGS, imitates=True),
-    "everyday-map": Plan(
-        range(FACE),
-        2_500,
-        6e-4,
-        2.5e-4,
-        frozen=2,
-        mix=MORE_THINGS,
-        imitates=True,
-        growth=loss.TEACHERS_GROWTH,
-    ),
+    "levelled-things": _levelled(range(FACE), 2_500, 6e-4, 2.5e-4, frozen=2, mix=MORE_THINGS),
+    "everyday-map": _levelled(range(FACE), 8_000, 1.3e-3, 5e-4, frozen=2, mix=THINGS_IN_SCENES, blends=True),
     "people": Plan((PERSON, FACE), 7_000, 2e-3, 7e-4, frozen=1),
     "more-people": Plan((PERSON, FACE), 8_000, 1.7e-3, 7e-4, frozen=1, mix=MORE_PEOPLE),
     "taught-people": Plan((PERSON, FACE), 2_000, 6e-4, 2.5e-4, frozen=1, mix=WITH_PETS, imitates=True),
-    "levelled-people": Plan(
-        (PERSON, FACE), 6_000, 9e-4, 4e-4, frozen=1, mix=WITH_PETS, imitates=True, growth=loss.TEACHERS_GROWTH
-    ),
-    "blended-people": Plan(
-        (PERSON, FACE),
-        5_500,
-        8e-4,
-        3.5e-4,
-        frozen=1,
-        mix=WITH_SCENES,
-        imitates=True,
-        growth=loss.TEACHERS_GROWTH,
-        blends=True,
-    ),
-    "map": Plan(
-        (PERSON, FACE),
-        8_500,
-        9e-4,
-        4e-4,
-        frozen=1,
-        mix=WITH_ACTIONS,
-        imitates=True,
-        growth=loss.TEACHERS_GROWTH,
-    ),
+    "levelled-people": _levelled((PERSON, FACE), 6_000, 9e-4, 4e-4, frozen=1, mix=WITH_PETS),
+    "blended-people": _levelled((PERSON, FACE), 5_500, 8e-4, 3.5e-4, frozen=1, mix=WITH_SCENES, blends=True),
+    "map": _levelled((PERSON, FACE), 12_000, 1.1e-3, 5e-4, frozen=1, mix=WITH_ACTIONS),
 }
 """By the name of the weights that they make. The maps' card says which each starts from."""
 
