@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 from detector.io.copies import Append
@@ -169,7 +170,7 @@ class _Sound:
 
     def _encoded(self, original: Any, shift: int) -> Iterator[Any]:
         # The filter pads gaps and trims overlaps, so that the sound stays in step with the picture.
-        graph = av.filter.Graph()
+        graph = Graph()
         steps = [graph.add_abuffer(template=self._source), graph.add("aresample", "async=1:first_pts=0")]
         graph.link_nodes(*steps, graph.add("abuffersink")).configure()
         for packet in original.demux(self._source):
