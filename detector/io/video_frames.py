@@ -28,11 +28,8 @@ class Converter:
         self.quarters, self._is_mirrored = 0, False
 
     def upright_rgb(self, frame: Any) -> np.ndarray:
-        if frame.rotation != self._rotation:
-            self._rotation = angle = frame.rotation
-            self.quarters = (
-                round(angle / 90) % 4 if abs(angle) <= 180 else 0
-            )  # a matrix of zeros has no angle
+        if (angle := _rotation(frame)) != self._rotation:
+            self._rotation, self.quarters = angle, round(angle / 90) % 4
             self._is_mirrored = _is_mirrored(frame)
         stored = self._rgb(frame)
         return np.ascontiguousarray(np.rot90(stored[::-1] if self._is_mirrored else stored, self.quarters))
@@ -48,6 +45,14 @@ class Converter:
         if frame.color_range != _FULL_RANGE:
             rgb = (rgb - 16) * (255 / 219)
         return np.rint(rgb.clip(0, 255)).astype(np.uint8)
+
+
+def _rotation(frame: Any) -> int:
+    """A display matrix of zeros has no angle. By its version, PyAV then raises or gives a huge number."""
+    try:
+        return int(frame.rotation) if abs(frame.rotation) <= 180 else 0
+    except ValueError:
+        return 0
 
 
 def _is_mirrored(frame: Any) -> bool:
