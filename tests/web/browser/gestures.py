@@ -48,6 +48,7 @@ def add_class(page, name):
 def change_class(page, button, answer=""):
     page.once("dialog", lambda dialog: dialog.accept(answer))
     page.hover(f"#classes li:has([title='{button}'])")
+    page.focus(f"#classes [title='{button}']")  # so it stays in sight if the list moves from under the mouse
     page.click(f"#classes [title='{button}']")
 
 
